@@ -1,0 +1,1 @@
+"""An asyncio SDK for Amazon Simple Workflow Service."""
