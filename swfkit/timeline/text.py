@@ -30,7 +30,7 @@ def duration(seconds: float) -> str:
     if 0 < seconds < 1:
         return f"{seconds * 1000:.0f}ms"
     for large, large_size, small, small_size in _UNITS:
-        if round(seconds, 1) >= large_size:
+        if round(seconds) >= large_size:
             count, rest = divmod(round(seconds), large_size)
             return f"{count}{large}" + (f" {rest // small_size}{small}" if rest >= small_size else "")
     return f"{round(seconds, 1):g}s"
