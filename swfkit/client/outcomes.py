@@ -1,0 +1,42 @@
+"""A close or a stall, as the result or error that the caller gets."""
+
+from swfkit.errors import CodecUnavailableError, PayloadError, WorkflowError, WorkflowStalledError
+from swfkit.payloads.codecs import Codecs
+from swfkit.payloads.failures import decode_failure, to_exception
+from swfkit.protocol import stored
+from swfkit.protocol.events import CLOSE_STATUS, Event, attributes
+
+
+async def _failure(codecs: Codecs, reason: str | None, details: str | None) -> stored.Failure:
+    try:
+        return decode_failure(reason, details and await codecs.decode(details))
+    except (CodecUnavailableError, PayloadError) as error:
+        # That the run failed matters more than that its details cannot be read here.
+        return decode_failure(f"{reason or 'unknown'} (the details cannot be read: {error})", None)
+
+
+async def result_text(codecs: Codecs, workflow_id: str, closing: Event) -> str | None:
+    """The decoded result in a closing event. Raises `WorkflowError` if it has none."""
+    status, members = CLOSE_STATUS[closing["eventType"]], attributes(closing)
+    if status == "COMPLETED":
+        return await codecs.decode(members["result"]) if "result" in members else None
+    data = {"workflow_id": workflow_id, "status": status}
+    if status == "FAILED":
+        cause = to_exception(await _failure(codecs, members.get("reason"), members.get("details")))
+        raise WorkflowError(f"{workflow_id} failed: {cause.type}: {cause.message}", data=data) from cause
+    what = {"CANCELED": "was cancelled", "TERMINATED": "was terminated", "TIMED_OUT": "timed out"}[status]
+    why = members.get("reason") or members.get("cause")
+    raise WorkflowError(f"{workflow_id} {what}{f': {why}' if why else '.'}", data=data)
+
+
+async def stall_error(codecs: Codecs, workflow_id: str, context: stored.Context) -> WorkflowStalledError:
+    """The error for a stalled run."""
+    cause = to_exception(await _failure(codecs, None, context.error))
+    error = WorkflowStalledError(
+        f"{workflow_id} is stalled by {cause.type}: {cause.message.rstrip('.')}. It is still open: deploy "
+        "a fix, then wake it with `swfkit resume`.",
+        workflow_id=workflow_id,
+        traceback=cause.traceback,
+    )
+    error.__cause__ = cause
+    return error
