@@ -16,7 +16,7 @@ EXPIRED = frozenset({"ExpiredTokenException", "ExpiredToken", "RequestExpired"})
 DENIED = frozenset({"AccessDeniedException", "OperationNotPermittedFault"})
 
 PATIENCE = 30.0
-_FIRST_CONTACT_TRIES = 3
+FIRST_CONTACT_TRIES = 3
 
 
 class NoReplyError(Exception):
@@ -46,9 +46,10 @@ class Transport:
     def __init__(self, wire: Wire, clock: Clock | None = None) -> None:
         self.wire = wire
         self.clock = clock or Clock()
-        self.on_retry: Callable[[str, Exception], None] | None = None
-        """Told the operation and the error of each failed try."""
-        self._reached = False
+        self.on_retry: list[Callable[[str, Exception], None]] = []
+        """Each is told the operation and the error of every failed try."""
+        self.reached = False
+        """Whether the endpoint has ever answered."""
 
     async def call(
         self, operation: str, params: dict[str, Any], *, patience: float = PATIENCE, repeatable: bool = False
@@ -65,7 +66,7 @@ class Transport:
             try:
                 reply = await self.wire.send(operation, params)
             except ServiceError as error:
-                self._reached = True
+                self.reached = True
                 if error.code not in THROTTLED and error.code not in EXPIRED:
                     raise _refusal(operation, error, resent) from None
                 problem = error
@@ -76,19 +77,17 @@ class Transport:
                     final = operation in NOT_REPEATABLE and not repeatable
                 else:
                     # An endpoint that has never answered is more likely mistyped than down.
-                    final = not self._reached and failures + 1 >= _FIRST_CONTACT_TRIES
+                    final = not self.reached and failures + 1 >= FIRST_CONTACT_TRIES
             else:
-                self._reached = True
+                self.reached = True
                 return reply
             failures += 1
-            if self.on_retry:
-                self.on_retry(operation, problem)
+            for listener in self.on_retry:
+                listener(operation, problem)
             left = deadline - self.clock.monotonic()
             if final or left <= 0:
                 code = getattr(problem, "code", "")
-                advice = (
-                    "" if self._reached else " Check the endpoint (AWS_ENDPOINT_URL), region and network."
-                )
+                advice = "" if self.reached else " Check the endpoint (AWS_ENDPOINT_URL), region and network."
                 message = (
                     f"{operation} at {self.wire.endpoint} failed: {f'{code} {problem}'.strip()}.{advice}"
                 )
