@@ -13,7 +13,7 @@ from swfkit.definitions.options import ActivityKeywords, ActivityOptions, Workfl
 from swfkit.definitions.resources import Opener, Resource
 from swfkit.definitions.retry import Retry
 from swfkit.errors import ConfigurationError
-from swfkit.payloads.codecs import Codec
+from swfkit.payloads.codecs import Codec, checked_chain
 from swfkit.payloads.converters import Converter, Json
 from swfkit.protocol import limits
 from swfkit.protocol.names import check_name
@@ -75,9 +75,7 @@ class App:
     ) -> None:
         self._domain = domain if domain is None else check_name("domain", domain)
         self._task_list = task_list if task_list is None else check_name("task list", task_list)
-        if len({codec.name for codec in codecs}) < len(codecs):
-            raise ValueError("Two codecs have the same name.")
-        self.codecs = tuple(codecs)
+        self.codecs = checked_chain(codecs)
         self.middleware = tuple(middleware)
         self.workflows: dict[tuple[str, str], Workflow[..., Any]] = {}
         """By name and version, stubs included."""

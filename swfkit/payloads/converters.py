@@ -9,13 +9,12 @@ from typing import Any, TypeVar
 import msgspec
 
 from swfkit.errors import PayloadError
+from swfkit.payloads.codecs import sendable
 from swfkit.payloads.values import JsonType, same_value
 from swfkit.protocol import stored
 
 Meta = TypeVar("Meta", stored.ActivityMeta, stored.WorkflowMeta)
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
-
-_PLAIN = (type(None), bool, int, float, str, list, tuple, dict)
 
 
 class Converter(ABC):
@@ -83,7 +82,6 @@ class Json(Converter):
         parameters = self._signature.parameters.values()
         self._positional = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
         self._keyword = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
-        self._unhinted = [p.name for p in parameters if p.name not in self._hints]
         fields: list[Any] = [(p.name, self._hints.get(p.name, Any), _default(p)) for p in parameters]
         # An argument that was dropped in silence, such as a misspelt dry_run, would change the call.
         shape = msgspec.defstruct(
@@ -94,16 +92,26 @@ class Json(Converter):
             forbid_unknown_fields=True,
         )
         self._input: JsonType[Any] = JsonType(shape, f"the arguments of {name}")
-        self._result: JsonType[Any] = JsonType(self._hints.get("return", Any), f"the result of {name}")
+        self._result: JsonType[Any] = JsonType(
+            self._hints.get("return", Any), f"the result of {name}", exact=True
+        )
+        self._calls: dict[tuple[str, ...], tuple[type, JsonType[Any]]] = {}
+        self._full_call = self._call(tuple(self._signature.parameters))
+
+    def _call(self, names: tuple[str, ...]) -> tuple[type, JsonType[Any]]:
+        """The form of a call that passes these parameters. Defaults are the receiver's to fill in."""
+        if names not in self._calls:
+            shape = msgspec.defstruct("Arguments", [(name, self._hints.get(name, Any)) for name in names])
+            self._calls[names] = shape, JsonType(shape, f"the arguments of {self._name}")
+        return self._calls[names]
 
     def encode_input(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
         if len(args) == len(self._positional) and not (kwargs or self._keyword):
-            values = dict(zip(self._positional, args))  # noqa: B905
-        else:
-            values = self._bind(args, kwargs).arguments
-        for name in self._unhinted:
-            self._check_plain(values.get(name), f"parameter {name!r}")
-        return self._input.encode(values)
+            shape, form = self._full_call
+            return form.encode(shape(*args))
+        values = self._bind(args, kwargs).arguments
+        shape, form = self._call(tuple(values))
+        return form.encode(shape(*values.values()))
 
     def decode_input(self, text: str | None) -> Arguments:
         values = self._input.decode(text or "{}")
@@ -111,22 +119,10 @@ class Json(Converter):
         return args, {name: getattr(values, name) for name in self._keyword}
 
     def encode_result(self, value: Any) -> str:
-        if "return" not in self._hints:
-            self._check_plain(value, "result")
         return self._result.encode(value)
 
     def decode_result(self, text: str | None) -> Any:
         return self._result.decode(text or "null")
-
-    def _check_plain(self, value: object, what: str) -> None:
-        if type(value) not in _PLAIN:
-            raise PayloadError(
-                f"The {what} of {self._name} has no type hint, so a {type(value).__qualname__} would "
-                "arrive as plain JSON. Add the hint."
-            )
-        if isinstance(value, list | tuple | dict):
-            for item in [*value, *value.values()] if isinstance(value, dict) else value:
-                self._check_plain(item, what)
 
     def with_meta(self, text: str, meta: msgspec.Struct) -> str:
         return f'{text[:-1]}{"" if text == "{}" else ","}"$":{stored.dump(meta)}}}'
@@ -135,7 +131,7 @@ class Json(Converter):
         try:
             meta = msgspec.json.decode(text or "{}", type=_Envelope).meta
             return msgspec.json.decode(meta or b"{}", type=kind)
-        except (msgspec.DecodeError, RecursionError) as error:
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise PayloadError(f"Cannot decode the arguments of {self._name}: {error}") from None
 
     def same_input(self, recorded: str | None, text: str) -> bool:
@@ -177,7 +173,11 @@ class Text(Converter):
         return ((text or "",) if self._signature.parameters else ()), {}
 
     def encode_result(self, value: Any) -> str:
-        return "" if value is None else self._text(value)
+        if value is None and self._hints.get("return") is not str:
+            return ""
+        if self._returns_none:
+            raise PayloadError(f"{self._name} is declared to return None, so its result would be lost.")
+        return self._text(value)
 
     def decode_result(self, text: str | None) -> Any:
         return None if self._returns_none else text or ""
@@ -187,4 +187,5 @@ class Text(Converter):
             raise PayloadError(
                 f"{self._name} uses converter=Text, which needs a str, not {type(value).__name__}."
             )
+        sendable(value, f"A payload of {self._name}")
         return value

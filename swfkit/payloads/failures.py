@@ -1,6 +1,9 @@
 """Exceptions to `reason` and `details`, and back."""
 
+import itertools
 import traceback
+from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
 import msgspec
@@ -14,45 +17,96 @@ from swfkit.protocol.stored import Failure, dump
 _ROOM = 20_000
 """What `details` may take before codecs, which can add a third."""
 _CAUSES = 8
-_OWN_TYPES = {
-    cls.__name__: cls
-    for cls in (errors.ActivityError, errors.ChildWorkflowError, errors.ExternalWorkflowError)
+_SHORTEST = 40
+"""Causes are dropped before texts are cut shorter than this."""
+_DATA_LOST = " (its data was too large to keep)"
+_MEMBERS = 20
+"""How many of a group's exceptions its message names."""
+_OWN_TYPES: dict[str, tuple[type[errors.FailureError], set[str]]] = {
+    "ActivityError": (errors.ActivityError, {"activity", "attempts"}),
+    "ChildWorkflowError": (errors.ChildWorkflowError, {"workflow_id", "status"}),
+    "ExternalWorkflowError": (errors.ExternalWorkflowError, {"workflow_id", "status"}),
 }
+"""Each with the keys of `data` that its properties read."""
 _data: JsonType[Any] = JsonType(Any, "an error's data")
 
 
-def _clean(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
+def _text(value: object, part: slice = slice(_ROOM)) -> str:
+    try:
+        text = str(value)
+    except Exception:
+        return f"<str() of this {type(value).__name__} failed>"
+    return text[part].encode(errors="backslashreplace").decode()
 
 
-def to_failure(error: BaseException, depth: int = 0) -> Failure:
-    """Describe an exception and its causes."""
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    if isinstance(error, errors.FailureError):
-        failure = Failure(error.type, _clean(str(error.message)), traceback=error.traceback or frames)
+def _leaves(error: BaseException) -> Iterator[BaseException]:
+    waiting = [error]
+    while waiting:
+        if isinstance(member := waiting.pop(), BaseExceptionGroup):
+            waiting.extend(reversed(member.exceptions))
+        else:
+            yield member
+
+
+def _delay(value: object) -> float | None:
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    return (
+        min(float(limits.RUN_SECONDS), seconds) if isinstance(seconds, int | float) and seconds >= 0 else None
+    )
+
+
+def _describe(error: BaseException) -> Failure:
+    notes = getattr(error, "__notes__", None)
+    lines = traceback.format_tb(error.__traceback__)
+    lines += [f"{_text(note)}\n" for note in (notes if isinstance(notes, list) else ())]
+    failure = Failure(_text(type(error).__name__), "")
+    # A subclass may not have called FailureError.__init__.
+    if isinstance(error, errors.FailureError) and hasattr(error, "traceback"):
+        failure.type, failure.message = _text(error.type), _text(error.message)
+        lines = [error.traceback] if error.traceback else lines
         try:
             failure.data = _data.decode(_data.encode(error.data))
         except errors.PayloadError as problem:
-            failure.message += f" ({problem})"
+            failure.message += f" ({_text(problem)})"
     else:
-        message = traceback.TracebackException(type(error), error, None, compact=True)
-        failure = Failure(type(error).__name__, _clean(str(message)), traceback=_clean(frames))
+        failure.message = _text(
+            BaseException.__str__(error) if isinstance(error, errors.FailureError) else error
+        )
+    failure.traceback = _text("".join(lines), slice(-_ROOM, None))
     if isinstance(error, errors.ApplicationError):
-        failure.retryable, failure.retry_after = error.retryable, error.retry_after
-    cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+        failure.retryable = bool(getattr(error, "retryable", True))
+        failure.retry_after = _delay(getattr(error, "retry_after", None))
     if isinstance(error, BaseExceptionGroup):
-        failure.message += ": " + _clean("; ".join(f"{type(e).__name__}: {e}" for e in error.exceptions))
-        cause = error.exceptions[0]
-    if isinstance(cause, Exception) and depth < _CAUSES:
-        failure.cause = to_failure(cause, depth + 1)
+        members = itertools.islice(_leaves(error), _MEMBERS)
+        failure.message += ": " + "; ".join(f"{type(e).__name__}: {_text(e, slice(500))}" for e in members)
     return failure
 
 
-def to_exception(failure: Failure) -> errors.FailureError:
+def _cause(error: BaseException) -> BaseException | None:
+    if isinstance(error, BaseExceptionGroup):
+        return next(_leaves(error))
+    return (
+        error.__context__ if error.__cause__ is None and not error.__suppress_context__ else error.__cause__
+    )
+
+
+def to_failure(error: BaseException, depth: int = 0) -> Failure:
+    """Describe an exception and its causes. Never raises, however odd they are."""
+    first = last = _describe(error)
+    seen = {id(error)}
+    while isinstance(cause := _cause(error), Exception) and id(cause) not in seen and depth < _CAUSES:
+        last.cause = _describe(cause)
+        seen.add(id(cause))
+        last, error, depth = last.cause, cause, depth + 1
+    return first
+
+
+def to_exception(failure: Failure, depth: int = 0) -> errors.FailureError:
     """Rebuild a failure. Only swfkit's own types come back as themselves."""
     error: errors.FailureError
-    if failure.type in _OWN_TYPES and isinstance(failure.data, dict):
-        error = _OWN_TYPES[failure.type](failure.message, data=failure.data)
+    cls, keys = _OWN_TYPES.get(failure.type, (None, set()))
+    if cls and isinstance(failure.data, dict) and keys <= failure.data.keys():
+        error = cls(failure.message, data=failure.data)
     else:
         error = errors.ApplicationError(
             failure.message,
@@ -64,30 +118,40 @@ def to_exception(failure: Failure) -> errors.FailureError:
     if failure.traceback:
         error.traceback = failure.traceback
         error.add_note(f"Remote traceback:\n{failure.traceback.rstrip()}")
-    if failure.cause:
-        error.__cause__ = to_exception(failure.cause)
+    if failure.cause and depth < _CAUSES:
+        error.__cause__ = to_exception(failure.cause, depth + 1)
     return error
 
 
+def _size(value: object) -> int:
+    return len(msgspec.json.encode(value))
+
+
 def _shortened(failure: Failure, size: int) -> Failure:
-    fits = len(msgspec.json.encode(failure.data)) <= max(size, 1_000)
+    message = cut(failure.message.removesuffix(_DATA_LOST), size)
+    lost = failure.message.endswith(_DATA_LOST) or _size(failure.data) > max(size, 1_000)
     return msgspec.structs.replace(
         failure,
         type=cut(failure.type, limits.NAME),
-        message=cut(failure.message, size) + ("" if fits else " (its data was too large to keep)"),
-        data=failure.data if fits else None,
+        message=message + _DATA_LOST if lost else message,
+        data=None if lost else failure.data,
         traceback=failure.traceback[-size:],
-        cause=failure.cause and _shortened(failure.cause, size),
+        cause=_shortened(failure.cause, size) if failure.cause and size >= _SHORTEST else None,
     )
 
 
 def fitted(failure: Failure, room: int = _ROOM) -> Failure:
-    """The failure, with its texts cut until its JSON takes at most `room` bytes."""
-    result, size = failure, room
-    while len(msgspec.json.encode(result)) > room and size > 1:
+    """The failure, with its texts cut until its JSON takes at most `room` bytes.
+
+    Progress is never cut, so it is counted only up to half of the room.
+    """
+    if failure.progress:
+        room += max(0, _size(failure.progress) - room // 2)
+    size = room
+    while _size(failure) > room and size > 1:
         size = size * 2 // 3
-        result = _shortened(failure, size)
-    return result
+        failure = _shortened(failure, size)
+    return failure
 
 
 def encode_failure(failure: Failure, *, confidential: bool = False) -> tuple[str, str]:
@@ -100,5 +164,5 @@ def decode_failure(reason: str | None, details: str | None) -> Failure:
     """Read a failure from swfkit or, as plain text, from any other actor."""
     try:
         return msgspec.json.decode(details or "", type=Failure)
-    except (msgspec.DecodeError, RecursionError):
+    except (ValueError, msgspec.DecodeError, RecursionError):
         return Failure("ApplicationError", reason or details or "no reason given", data=details)
