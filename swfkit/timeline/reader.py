@@ -49,6 +49,8 @@ class Timeline:
         """How many signals of each name the run closed without reading."""
         self.unsent = 0
         """Commands that quotas are holding back."""
+        self.foreign = False
+        """Whether the latest decision came from a library other than swfkit."""
         self.event_count = 0
         self._spans = Spans()
         self._decisions: dict[int, DecisionTask] = {}
@@ -215,6 +217,7 @@ class Timeline:
         self._void = None
         text = values.get("executionContext")
         context = stored.read_context(text) if text else None
+        self.foreign = context is None
         if context and context.status:
             self._void = (event_id, context, [])
         elif context:
