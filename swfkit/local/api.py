@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from swfkit.local import activities, decision_tasks, polls, runs, validation
 from swfkit.local.behaviour import Behaviour
+from swfkit.local.decisions import DECISIONS
 from swfkit.local.faults import Fault
 from swfkit.local.operations import OPERATIONS
 from swfkit.local.service import Service
@@ -33,6 +34,17 @@ class Counts(NamedTuple):
     waiting_pollers: int
 
 
+def _checked(behaviour: Behaviour) -> Behaviour:
+    """A misspelt name would silently switch nothing."""
+    if strangers := set(behaviour.denied).difference(OPERATIONS, DECISIONS):
+        raise ValueError(f"Behaviour.denied takes operations and decision types, not {sorted(strangers)}.")
+    if behaviour.silent_events:
+        event_types = validation.model()["shapes"]["EventType"]["enum"]
+        if strangers := set(behaviour.silent_events).difference(event_types):
+            raise ValueError(f"Behaviour.silent_events takes event types, not {sorted(strangers)}.")
+    return behaviour
+
+
 class LocalSWF:
     """One account of Amazon SWF, in memory. It starts no thread, and is for one thread at a time.
 
@@ -48,7 +60,7 @@ class LocalSWF:
         seed: int | None = None,
     ) -> None:
         self.clock = clock
-        self._service = Service(behaviour, seed, self._transact)
+        self._service = Service(_checked(behaviour), seed, self._transact)
 
     @property
     def behaviour(self) -> Behaviour:
@@ -57,7 +69,7 @@ class LocalSWF:
 
     @behaviour.setter
     def behaviour(self, behaviour: Behaviour) -> None:
-        self._service.behaviour = behaviour
+        self._service.behaviour = _checked(behaviour)
 
     # Requests
 
@@ -120,6 +132,7 @@ class LocalSWF:
     def ticking(self) -> Iterator[None]:
         """Tick on the running event loop for the length of the block. `serve` does this by itself."""
         loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
 
         # An injected clock can run at any speed or jump, so no sleep can be worked out from a deadline.
         def beat() -> None:

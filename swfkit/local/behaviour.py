@@ -1,7 +1,7 @@
 """What the local SWF does where the real one's behaviour is a quota, or is not known."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
@@ -128,8 +128,8 @@ class Behaviour:
 
 @cache
 def _choices() -> dict[str, tuple[str, ...]]:
-    hints = Behaviour.__annotations__
-    return {name: get_args(hint) for name, hint in hints.items() if get_origin(hint) is Literal}
+    origins: dict[str, object] = {each.name: get_origin(each.type) for each in fields(Behaviour)}
+    return {each.name: get_args(each.type) for each in fields(Behaviour) if origins[each.name] is Literal}
 
 
 _RATED = {

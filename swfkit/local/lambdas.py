@@ -66,21 +66,30 @@ def _invoke(service: Service, invocation: Invocation) -> None:
     if not inspect.isawaitable(result):
         return _complete(service, invocation, result)
     try:
-        loop = asyncio.get_running_loop()
+        asyncio.get_running_loop()
     except RuntimeError:
-        return asyncio.run(_await(service, invocation, result))
-    invocation.call = loop.create_task(_await(service, invocation, result))
-    service.running_functions.add(invocation.call)
-    invocation.call.add_done_callback(service.running_functions.discard)
+        return asyncio.run(_see_through(service, invocation, result))
+    _watch(service, invocation, result)
 
 
-async def _await(service: Service, invocation: Invocation, call: Awaitable[object]) -> None:
-    try:
-        outcome = partial(_complete, service, invocation, await call)
-    except Exception as error:
-        outcome = partial(_fail, service, invocation, error)
-    service.running_functions.discard(invocation.call)
-    service.transact(outcome)
+async def _see_through(service: Service, invocation: Invocation, call: Awaitable[object]) -> None:
+    await asyncio.wait([_watch(service, invocation, call)])
+
+
+def _watch(service: Service, invocation: Invocation, call: Awaitable[object]) -> "asyncio.Future[object]":
+    def finish(future: "asyncio.Future[object]") -> None:
+        service.running_functions.discard(future)
+        if future.cancelled():
+            return
+        if error := future.exception():
+            service.transact(partial(_fail, service, invocation, error))
+        else:
+            service.transact(partial(_complete, service, invocation, future.result()))
+
+    invocation.call = future = asyncio.ensure_future(call)
+    service.running_functions.add(future)
+    future.add_done_callback(finish)
+    return future
 
 
 def _complete(service: Service, invocation: Invocation, result: object) -> None:
@@ -94,7 +103,7 @@ def _complete(service: Service, invocation: Invocation, result: object) -> None:
     _end(service, invocation, "LambdaFunctionCompleted", {"result": result})
 
 
-def _fail(service: Service, invocation: Invocation, error: Exception) -> None:
+def _fail(service: Service, invocation: Invocation, error: BaseException) -> None:
     name = type(error).__name__[: limits.REASON // 4]
     # Escaping makes twelve characters of one at worst.
     details = json.dumps({"errorType": name, "errorMessage": str(error)[: limits.PAYLOAD // 16]})
@@ -109,8 +118,8 @@ def _time_out(service: Service, invocation: Invocation) -> None:
 
 def _end(service: Service, invocation: Invocation, event_type: str, attributes: Wire) -> None:
     run, lambda_id = invocation.run, invocation.settings["id"]
+    withdraw(invocation.deadline)
     if run.is_open and run.lambdas.get(lambda_id) is invocation:
         del run.lambdas[lambda_id]
-        withdraw(invocation.deadline)
         ids = {"scheduledEventId": invocation.scheduled_id, "startedEventId": invocation.started_id}
         notify(service, run, event_type, attributes | ids)

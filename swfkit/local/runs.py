@@ -117,7 +117,7 @@ def _time_out(service: Service, run: Run) -> None:
 
 
 def close(service: Service, run: Run, event_type: str, attributes: Wire, child_policy: str) -> None:
-    """Write a run's last event. Its open tasks and timers end without events of their own."""
+    """Write a run's last event. Its open tasks and timers end without events; Lambda functions run on."""
     run.is_open, run.close_status, run.closed = False, CLOSE_STATUS[event_type], service.now
     run.home.open_runs -= 1
     service.write(run, event_type, attributes)
@@ -129,8 +129,6 @@ def close(service: Service, run: Run, event_type: str, attributes: Wire, child_p
     run.scheduled_task = run.started_task = None
     for timer in run.timers.values():
         withdraw(timer.deadline)
-    for invocation in run.lambdas.values():
-        withdraw(invocation.deadline)
 
     if run.link and event_type in _TOLD_TO_PARENT:
         outcome = pick(attributes, *_TOLD_TO_PARENT[event_type])

@@ -211,7 +211,7 @@ class Invocation:
     scheduled_id: int
     started_id: int = 0
     deadline: Entry | None = None
-    call: "asyncio.Future[None] | None" = None
+    call: "asyncio.Future[object] | None" = None
 
 
 @dataclass(slots=True, eq=False)

@@ -110,6 +110,8 @@ def _structure(shape: Wire) -> Check:
 def _list(shape: Wire) -> Check:
     check_item = _compile(shape["member"]["shape"])
     most = shape.get("max", math.inf)
+    # The real service has accepted a null tag, and written it to the history.
+    nullable = shape["member"]["shape"] == "Tag"
 
     def check(value: Any, behaviour: Behaviour) -> None:
         if not isinstance(value, (list, tuple)):
@@ -118,7 +120,8 @@ def _list(shape: Wire) -> Check:
             raise _Violation(f"have length less than or equal to {most}")
         for position, item in enumerate(value, 1):
             try:
-                check_item(item, behaviour)
+                if item is not None or not nullable:
+                    check_item(item, behaviour)
             except _Violation as violation:
                 violation.path.append(f"{position}.member")
                 raise

@@ -54,6 +54,8 @@ async def _read(request: web.Request) -> tuple[str, Wire, int]:
     except web.HTTPRequestEntityTooLarge:
         check_size(head + request.client_max_size)
         raise
+    except web.RequestPayloadError:
+        raise Fault("SerializationException", "The request body is not in its stated encoding") from None
     try:
         return target.removeprefix(_TARGET), _DECODER.decode(body), head + len(body)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
