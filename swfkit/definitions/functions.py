@@ -40,7 +40,7 @@ class Definition(Generic[OptionsT]):
         settings: OptionsT,
         stub: bool,
     ) -> None:
-        if not callable(fn) or isinstance(fn, Definition):
+        if not callable(fn) or not hasattr(fn, "__name__") or isinstance(fn, Definition):
             raise TypeError(f"Expected a plain function, not {fn!r}. Give options by keyword: name=...")
         if inspect.isasyncgenfunction(fn) or inspect.isgeneratorfunction(fn):
             raise TypeError(f"{fn.__name__} is a generator, but it must return one result.")
