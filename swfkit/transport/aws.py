@@ -23,6 +23,9 @@ _BODY = "swfkit_body"
 _CALL_SECONDS = 15
 _CONNECT_SECONDS = 5
 
+END_POLLS = "/swfkit/end-polls"
+"""A local server that answers a POST here with 204 has answered every poll that it held."""
+
 
 def is_loopback(url: str | None) -> bool:
     """Whether an endpoint is on this machine."""
@@ -140,6 +143,17 @@ class AwsWire:
             return msgspec.json.decode(body or b"{}", type=dict)
         except msgspec.DecodeError as error:
             raise NoReplyError("the reply is not SWF's JSON") from error
+
+    async def end_polls(self) -> bool:
+        """Ask a server on this machine to answer its held polls now. SWF itself has no such call."""
+        if not is_loopback(self.endpoint):
+            return False
+        url, timeout = self.endpoint.rstrip("/") + END_POLLS, aiohttp.ClientTimeout(1)
+        try:
+            async with aiohttp.request("POST", url, timeout=timeout, allow_redirects=False) as reply:
+                return reply.status == 204
+        except (aiohttp.ClientError, OSError):
+            return False
 
 
 @asynccontextmanager

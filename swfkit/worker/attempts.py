@@ -87,21 +87,17 @@ class Attempt(Cooperation):
         if self.reason is not None:
             return
         self.reason = reason
-        self._interrupt()
+        for task in self._interruptible:
+            self._interruptible[task] = task.cancel()
         if self.on_cancel:
             self.on_cancel()
-
-    def _interrupt(self) -> None:
-        # One task only, as the exception is raised once. The newest is the innermost.
-        if self._interruptible and not self._raised.locked():
-            task = next(reversed(self._interruptible))
-            self._interruptible[task] = task.cancel()
 
     def kill(self) -> None:
         """Stop waiting for cooperation: cancel the task. A subprocess is killed; a thread runs on."""
         self.cancel(CancelReason.WORKER_STOPPING)
         self._killed = True
-        self.task.cancel()
+        for task in {self.task, *self._interruptible}:
+            task.cancel()
 
     async def expire(self) -> None:
         """Its `start_to_close` has passed. A hung attempt must not hold its slot for ever."""

@@ -152,7 +152,7 @@ class Executor:
         """Hand the attempt back if it is kept from beginning, so that a backlog never times it out."""
 
         async def give_up(timeout: int) -> None:
-            await self._clock.sleep(attempt.started + timeout * _QUEUE_SHARE - self._clock.monotonic())
+            await self._clock.sleep(max(0, attempt.started + timeout * _QUEUE_SHARE - self._clock.monotonic()))
             attempt.cancel(CancelReason.WORKER_STOPPING)
 
         timeout = attempt.info.start_to_close

@@ -16,7 +16,7 @@ from anyio.abc import TaskGroup
 from swfkit.definitions.app import App
 from swfkit.definitions.functions import Activity
 from swfkit.definitions.resources import Resource
-from swfkit.transport.calls import THROTTLED
+from swfkit.transport.calls import THROTTLED, backoff
 from swfkit.worker.background import Background, log, log_fault
 from swfkit.worker.execution import Executor, Function
 from swfkit.worker.heartbeats import Heartbeats
@@ -117,6 +117,7 @@ class Session:
                     pollers.stop()
             self._background.spawn(self._drain())
             self._background.spawn(self._remind())
+            self._background.spawn(self._end_polls())
         await self._close_decider()
         # Local activities whose runs were evicted.
         if outcomes := [attempt.outcome for attempt in self.executor.attempts]:
@@ -215,6 +216,16 @@ class Session:
             for attempt in stubborn:
                 attempt.settle(attempt.stopped())
 
+    async def _end_polls(self) -> None:
+        """A poll that the server itself ends loses no task. One may still be on its way, so ask again."""
+        end_polls, asked = getattr(self._transport.wire, "end_polls", None), 0
+        while end_polls and self._open_polls() and await end_polls():
+            asked += 1
+            await self._clock.sleep(backoff(asked, first=0.02))
+
+    def _open_polls(self) -> int:
+        return sum(each.open for pollers in self.pollers.values() for each in pollers.lists)
+
     def _running(self) -> dict[str, int]:
         return dict(collections.Counter(attempt.name for attempt in self.executor.attempts))
 
@@ -223,7 +234,7 @@ class Session:
             decisions = self.pollers.get("decision")
             log.info(
                 "Stopping; waiting for open polls (up to a minute) and tasks. A second signal exits at once",
-                open_polls=sum(each.open for pollers in self.pollers.values() for each in pollers.lists),
+                open_polls=self._open_polls(),
                 activities=self._running(),
                 activity_tasks=len(self.pollers["activity"].in_hand),
                 decision_tasks=len(decisions.in_hand) if decisions else 0,

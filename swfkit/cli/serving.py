@@ -1,0 +1,105 @@
+"""One worker process of `swfkit worker`, alone or under the supervisor."""
+
+import asyncio
+import dataclasses
+import os
+import sys
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from swfkit.cli.exits import report
+from swfkit.cli.loading import resolve_app
+from swfkit.cli.logs import adopt_standard_logs, configure_logs
+from swfkit.client import connect
+from swfkit.definitions.app import App
+from swfkit.errors import ConfigurationError, SwfkitError
+from swfkit.worker import Worker
+from swfkit.worker.threads import THREAD_NAME
+
+STARTED, STOP, RELOAD = "started", "stop", "reload"
+_LOOK_SECONDS = 0.1
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What the flags say."""
+
+    app: str
+    domain: str | None
+    options: dict[str, Any]
+    """For `Worker`."""
+    log_format: str
+    log_level: str
+
+    def of_process(self, index: int) -> "Settings":
+        """The settings of one of several processes."""
+        return self
+
+
+def serve(settings: Settings, supervisor: Connection | None = None) -> None:
+    """Run a worker until it is stopped."""
+    app = resolve_app(settings.app, settings.domain)
+    adopt_standard_logs(settings.log_format, settings.log_level)
+    try:
+        for definition in (*app.activities.values(), *app.workflows.values()):
+            _ = definition.converter
+    except TypeError as error:
+        raise ConfigurationError(str(error)) from None
+    asyncio.run(_serve(app, settings, supervisor))
+    # Python would wait for ever for the thread of an activity that has been handed back.
+    if any(thread.name.startswith(THREAD_NAME) for thread in threading.enumerate()):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
+
+
+def serve_supervised(settings: Settings, supervisor: Connection) -> None:
+    """The main function of one of the supervisor's processes."""
+    configure_logs(settings.log_format, settings.log_level)
+    try:
+        serve(settings, supervisor)
+    except SwfkitError as error:
+        sys.exit(int(report(error)))
+    except KeyboardInterrupt:
+        pass  # Before the worker had begun to handle signals, and so to take tasks.
+
+
+async def _serve(app: App, settings: Settings, supervisor: Connection | None) -> None:
+    async with connect(app) as client:
+        worker = Worker(app, client, **settings.options)
+        running = asyncio.create_task(worker.run())
+        obeying = asyncio.create_task(_obey(supervisor, worker, running)) if supervisor else None
+        await asyncio.wait([running])
+        if obeying:
+            obeying.cancel()
+        if not running.cancelled():
+            running.result()
+
+
+async def _obey(supervisor: Connection, worker: Worker, running: asyncio.Task[None]) -> None:
+    """Stop when the supervisor says so, or has died. A signal from it could count as a second one."""
+    loop = asyncio.get_running_loop()
+    order: asyncio.Future[str] = loop.create_future()
+
+    def listen() -> None:
+        message = STOP
+        with suppress(EOFError, OSError):
+            message = supervisor.recv()
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(lambda: order.done() or order.set_result(message))
+
+    threading.Thread(target=listen, daemon=True).start()
+    while not worker.status().pollers and not order.done():
+        await asyncio.wait([order], timeout=_LOOK_SECONDS)
+    with suppress(OSError):
+        supervisor.send(STARTED)
+    message = await order
+    worker.stop()
+    # An open poll would run the old code on the next task. In development, a rare timeout is the lesser evil.
+    while message == RELOAD:
+        await asyncio.sleep(_LOOK_SECONDS)
+        if not (status := worker.status()).activities and not status.decisions:
+            running.cancel()
+            return
