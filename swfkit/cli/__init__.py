@@ -6,6 +6,7 @@ history is printed only through `printable`. Commands hold no logic that Python 
 
 import typer
 
+from swfkit.cli import dev, listing, messages, reading, registering, starting, steering, ui, worker
 from swfkit.cli.exits import Commands
 
 cli = typer.Typer(
@@ -13,13 +14,37 @@ cli = typer.Typer(
     cls=Commands,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    rich_markup_mode=None,  # Importing rich for help would double the time that it takes.
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
 
 @cli.callback()
 def _options() -> None:
     """Run, inspect and steer workflows on Amazon SWF. AWS settings are the standard ones."""
+
+
+for _command in (
+    dev.dev,
+    worker.worker,
+    ui.ui,
+    starting.start,
+    starting.result,
+    listing.list_runs,
+    reading.describe,
+    reading.history,
+    messages.state,
+    messages.signal,
+    messages.request,
+    steering.cancel,
+    steering.terminate,
+    steering.resume,
+    listing.backlog,
+    registering.register,
+    registering.deprecate,
+    registering.undeprecate,
+):
+    cli.command("list" if _command is listing.list_runs else None)(_command)
 
 
 def main() -> None:

@@ -44,7 +44,8 @@ def report(error: BaseException) -> Exit:
     """Print an error as one line, and return its exit code."""
     from swfkit.timeline.text import printable
 
-    typer.echo(f"Error: {printable(' '.join(str(error).split()))}", err=True)
+    hint = " Commands use the codecs of --app." if isinstance(error, errors.CodecUnavailableError) else ""
+    typer.echo(f"Error: {printable(' '.join(str(error).split()))}{hint}", err=True)
     return next(code for kind, code in _CODES.items() if isinstance(error, kind))
 
 

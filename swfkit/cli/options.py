@@ -1,8 +1,12 @@
 """The options that commands share. Pass the first two to `loading.resolve_app`."""
 
+from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from swfkit.cli import times
 
 AppOption = Annotated[
     str | None,
@@ -11,7 +15,6 @@ AppOption = Annotated[
         envvar="SWFKIT_APP",
         metavar="MODULE:APP",
         help="The App, for its domain, types and codecs.",
-        rich_help_panel="Where",
     ),
 ]
 DomainOption = Annotated[
@@ -20,7 +23,6 @@ DomainOption = Annotated[
         "--domain",
         envvar="SWFKIT_DOMAIN",
         help="The SWF domain, in place of the App's.",
-        rich_help_panel="Where",
     ),
 ]
 AppArgument = Annotated[str, typer.Argument(metavar="MODULE:APP", help="The App, such as shop.orders:app.")]
@@ -29,3 +31,28 @@ RunIdOption = Annotated[
     str | None, typer.Option("--run-id", help="One run of the id, in place of its latest.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+WaitOption = Annotated[
+    float | None,
+    typer.Option("--timeout", parser=times.length, metavar="TIME", help="Stop waiting after 90s, 5m, 2h..."),
+]
+
+FileOption = Annotated[
+    Path | None, typer.Option("--file", "-f", metavar="PATH", help="Read the input from a UTF-8 file.")
+]
+RawOption = Annotated[bool, typer.Option("--raw", help="Send the text as it is, with no checks or codecs.")]
+
+TypeFilter = Annotated[str | None, typer.Option("--type", help="Only runs of this workflow type.")]
+VersionFilter = Annotated[str | None, typer.Option("--version", help="Only runs of this version.")]
+TagFilter = Annotated[str | None, typer.Option("--tag", help="Only runs with this tag.")]
+SinceFilter = Annotated[
+    datetime | None,
+    typer.Option(
+        "--since", parser=times.moment, metavar="WHEN", help="Only runs started since: 2h, 7d or a date."
+    ),
+]
+UntilFilter = Annotated[
+    datetime | None,
+    typer.Option("--until", parser=times.moment, metavar="WHEN", help="Only runs started by then."),
+]
+StalledFilter = Annotated[bool, typer.Option("--stalled", help="Only stalled runs.")]

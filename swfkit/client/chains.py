@@ -90,13 +90,16 @@ class Chain:
         events = await self._once_visible(
             lambda: self._histories.newest(
                 self.workflow_id, run_id, after=after, enough=enough, patience=patience
-            )
+            ),
+            may_be_empty=after > 0,
         )
         if (following := responses.successor(events)) and self._tip == run_id:
             self._move_to(following)
         return events
 
-    async def _once_visible(self, read: Callable[[], Awaitable[list[Event]]]) -> list[Event]:
+    async def _once_visible(
+        self, read: Callable[[], Awaitable[list[Event]]], *, may_be_empty: bool = False
+    ) -> list[Event]:
         looks = 0
         while True:
             try:
@@ -104,12 +107,11 @@ class Chain:
             except UnknownRunError:
                 if self._vouched is None or self._clock.monotonic() > self._vouched + LAG:
                     raise
-                looks += 1
-                await self._clock.sleep(backoff(looks, most=2))
             else:
-                if self._vouched is None:
-                    self._vouched = self._clock.monotonic()
-                return events
+                if events or may_be_empty:
+                    return events
+            looks += 1
+            await self._clock.sleep(backoff(looks, most=2))
 
     async def end(self, enough: Enough = bool) -> tuple[str, list[Event]]:
         """The last run, and its newest events."""
@@ -128,10 +130,10 @@ class Chain:
         while True:
             try:
                 # Tries after a failure are paced like any other look.
-                patience = PATIENCE if self._vouched is None else 0
+                patience = 0 if self._transport.reached else PATIENCE
                 events = await self.read(run_id, after=after, enough=enough, patience=patience)
-            except UnavailableError as error:
-                if self._vouched is None and not error.code:
+            except UnavailableError:
+                if not self._transport.reached:
                     raise  # An endpoint that has never answered is more likely mistyped than down.
                 events = []
             if events:

@@ -17,7 +17,7 @@ from swfkit.client.starting import Start, new_token
 from swfkit.client.tokens import ActivityToken
 from swfkit.client.visibility import Filter, FilterKeywords, RunInfo
 from swfkit.definitions.app import App
-from swfkit.definitions.functions import Activity, Workflow
+from swfkit.definitions.functions import Activity, Definition, Workflow
 from swfkit.definitions.middleware import Call, through
 from swfkit.definitions.options import WorkflowKeywords, WorkflowOptions
 from swfkit.definitions.signals import Signal
@@ -70,7 +70,7 @@ class Client:
     async def register(self, app: App | None = None) -> None:
         """Register the domain and every type that is not a stub. What exists is left alone."""
         app = app or self.app
-        types = [*app.workflows.values(), *app.activities.values()]
+        types: list[Definition[Any]] = [*app.workflows.values(), *app.activities.values()]
         await registration.register(self.transport, app.domain, app.task_list, types)
 
     async def deprecate(self, definition: Workflow[..., Any] | Activity[..., Any], /) -> None:

@@ -1,4 +1,6 @@
-"""A close or a stall, as the result or error that the caller gets."""
+"""A close, a stall or a reply, as the value or error that the caller gets."""
+
+import msgspec
 
 from swfkit.errors import CodecUnavailableError, PayloadError, WorkflowError, WorkflowStalledError
 from swfkit.payloads.codecs import Codecs
@@ -40,3 +42,11 @@ async def stall_error(codecs: Codecs, workflow_id: str, context: stored.Context)
     )
     error.__cause__ = cause
     return error
+
+
+async def reply(codecs: Codecs, workflow_id: str, details: str) -> stored.Reply:
+    """The answer in a reply marker."""
+    try:
+        return msgspec.json.decode(await codecs.decode(details), type=stored.Reply)
+    except msgspec.DecodeError as error:
+        raise PayloadError(f"Cannot decode the answer from {workflow_id}: {error}") from None

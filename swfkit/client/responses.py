@@ -26,6 +26,11 @@ def last_response(events: list[Event]) -> Event | None:
     return next(_responses(events), None)
 
 
+def is_marker(event: Event, name: str) -> bool:
+    """Whether an event records the marker of this name."""
+    return bool(event["eventType"] == "MarkerRecorded" and attributes(event).get("markerName") == name)
+
+
 def context(response: Event) -> stored.Context:
     """The context of a response; an empty one if another library wrote it."""
     return stored.read_context(attributes(response).get("executionContext")) or stored.Context(stored.FORMAT)

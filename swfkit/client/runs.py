@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast, overload
 
-import msgspec
-
 from swfkit.client import outcomes, responses
 from swfkit.client.chains import Chain, Message
 from swfkit.client.deadlines import within
@@ -15,12 +13,13 @@ from swfkit.definitions.durations import Duration
 from swfkit.definitions.functions import Workflow
 from swfkit.definitions.middleware import Call, through
 from swfkit.definitions.signals import Request, Signal
-from swfkit.errors import PayloadError, RequestRejectedError
+from swfkit.errors import RequestRejectedError
 from swfkit.payloads.converters import Text
 from swfkit.payloads.values import JsonType
 from swfkit.protocol import limits, stored
 from swfkit.protocol.events import CLOSE_STATUS, Event, attributes
 from swfkit.protocol.names import check_length, cut
+from swfkit.timeline import Timeline, decode_events
 
 if TYPE_CHECKING:
     from swfkit.client.client import Client
@@ -76,12 +75,21 @@ class Run(Generic[R_co]):
         """
 
         async def wait() -> R_co:
-            async with within(self._client.transport.clock, timeout, f"{self.id} did not close"):
-                closing = await self._closing(through_stalls)
-            text = await outcomes.result_text(self._client.codecs, self.id, closing)
+            text = await self._result_text(timeout, through_stalls)
             return cast(R_co, self._workflow.converter.decode_result(text) if self._workflow else text)
 
         return await self._through("result", wait)
+
+    async def result_text(
+        self, *, timeout: Duration | None = None, through_stalls: bool = False
+    ) -> str | None:
+        """As `result`, but the text on the wire, with codecs undone."""
+        return await self._through("result", lambda: self._result_text(timeout, through_stalls))
+
+    async def _result_text(self, timeout: Duration | None, through_stalls: bool) -> str | None:
+        async with within(self._client.transport.clock, timeout, f"{self.id} did not close"):
+            closing = await self._closing(through_stalls)
+        return await outcomes.result_text(self._client.codecs, self.id, closing)
 
     async def _closing(self, through_stalls: bool) -> Event:
         enough = bool if through_stalls else responses.show_progress
@@ -161,7 +169,7 @@ class Run(Generic[R_co]):
             async with within(self._client.transport.clock, timeout, f"{self.id} did not answer"):
                 run_id, events = await self._chain.end()
                 await self._signal(request.name, text)
-                reply = await self._reply(request_id, run_id, after=events[0]["eventId"] if events else 0)
+                reply = await self._reply(request_id, run_id, after=events[0]["eventId"])
             if reply.failure:
                 raise RequestRejectedError(reply.failure.message, data=reply.failure.data)
             return request.answer_type.decode(reply.result or "null")
@@ -170,19 +178,17 @@ class Run(Generic[R_co]):
 
     async def _reply(self, request_id: str, run_id: str, after: int) -> stored.Reply:
         marker_name, closing = stored.REPLY_MARKER + request_id, None
+        kept: list[Event] = []
         async for _, events in self._chain.watch(run_id, after=after):
-            closing = responses.close(events)
+            events, closing = events + kept, responses.close(events)
+            markers = [event for event in events if responses.is_marker(event, marker_name)]
             effective = {response["eventId"] for response in responses.effective(events)}
-            for members in (attributes(event) for event in events if event["eventType"] == "MarkerRecorded"):
-                if (
-                    members["markerName"] == marker_name
-                    and members["decisionTaskCompletedEventId"] in effective
-                ):
-                    text = await self._client.codecs.decode(members.get("details", ""))
-                    try:
-                        return msgspec.json.decode(text, type=stored.Reply)
-                    except msgspec.DecodeError as error:
-                        raise PayloadError(f"Cannot decode the answer from {self.id}: {error}") from None
+            for members in map(attributes, markers):
+                if members["decisionTaskCompletedEventId"] in effective:
+                    return await outcomes.reply(self._client.codecs, self.id, members.get("details", ""))
+            # A history that lags can end in the middle of a response.
+            response = responses.last_response(events)
+            kept = [*markers, response] if response and not closing else []
         assert closing is not None
         raise RequestRejectedError(
             f"{self.id} closed ({CLOSE_STATUS[closing['eventType']]}) without answering."
@@ -203,13 +209,21 @@ class Run(Generic[R_co]):
             _, events = await self._chain.end(answered)
             # Until a continued run first answers, the state is that of the run before it.
             while not (response := answered(events)):
-                if not events or not (previous := attributes(events[-1]).get("continuedExecutionRunId")):
+                if not (previous := attributes(events[-1]).get("continuedExecutionRunId")):
                     return None
                 events = await self._chain.read(previous, enough=answered)
             text = responses.context(response).state
             return None if text is None else shape.decode(await self._client.codecs.decode(text))
 
         return await self._through("state", read)
+
+    async def describe(self) -> Timeline:
+        """What this run has done and what it waits for now, with payloads decoded."""
+
+        async def read() -> Timeline:
+            return Timeline.read(await decode_events(await self._history(), self._client.codecs))
+
+        return await self._through("describe", read)
 
     async def history(self) -> list[Event]:
         """This run's events, oldest first, exactly as SWF has them: codecs are not undone."""
@@ -227,6 +241,12 @@ class Run(Generic[R_co]):
         """The handle of the last run that this one has continued as, or of this one."""
         run_id, _ = await self._chain.end()
         return Run(self._client, self._chain.at(run_id), self._workflow)
+
+    def on(self, client: Client) -> Run[R_co]:
+        """The same run through another client."""
+        if client is self._client:
+            return self
+        return cast("Run[R_co]", client.run(self.id, self._workflow, self.run_id))
 
     async def _own_id(self) -> str:
         tip = await self._chain.tip()

@@ -33,7 +33,7 @@ class ActivityToken(Generic[R]):
         self._token = check_length("task token", token, _TOKEN)
 
     async def heartbeat(self, progress: Any = None) -> None:
-        """Restart the heartbeat timeout. Raises `CancellationRequested` if the workflow has asked for that."""
+        """Restart the heartbeat timeout. Raises `CancellationRequested` once that is requested."""
         members = {}
         if progress is not None:
             members["details"] = await self._encode(
