@@ -1,15 +1,21 @@
 """What swfkit's own payloads hold. Anything else, such as another library's text, passes through."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
+from swfkit.payloads.codecs import PREFIX
 from swfkit.payloads.failures import decode_failure
 from swfkit.protocol.stored import Failure
 
 T = TypeVar("T")
 
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def is_encoded(text: str | None) -> bool:
+    """Whether a payload still has codecs on it."""
+    return text is not None and text.startswith(PREFIX)
 
 
 def parse(text: str | msgspec.Raw | None, kind: type[T]) -> T | None:
@@ -32,8 +38,10 @@ def split_input(text: str | None, kind: type[T]) -> tuple[str | None, T | None]:
     return (text, None) if meta is None else (msgspec.json.encode(members).decode(), meta)
 
 
-def failure_of(values: dict[str, str]) -> Failure:
+def failure_of(values: dict[str, Any]) -> Failure:
     """The failure in the attributes of a `Failed` event."""
+    if is_encoded(values.get("details")):
+        return Failure(values.get("reason") or "", "(the details are encoded, and need the App's codecs)")
     return decode_failure(values.get("reason"), values.get("details"))
 
 

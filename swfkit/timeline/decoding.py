@@ -9,6 +9,7 @@ from swfkit.payloads.codecs import PREFIX, Codecs
 from swfkit.protocol import stored
 from swfkit.protocol.events import Event, attributes, event_key
 from swfkit.protocol.fields import PAYLOADS
+from swfkit.timeline.contents import is_encoded
 
 AT_ONCE = 16
 MAX_TOTAL = 256 * 1024 * 1024
@@ -50,14 +51,10 @@ async def decode_events(events: Iterable[Event], codecs: Codecs) -> list[Event]:
 
 def _replaced(event: Event, replace: Callable[[str], str]) -> Event:
     values = attributes(event)
-    changes = {name: replace(values[name]) for name in PAYLOADS if _is_encoded(values.get(name))}
+    changes = {name: replace(values[name]) for name in PAYLOADS if is_encoded(values.get(name))}
     text = values.get("executionContext")
     if text and PREFIX in text and (context := stored.read_context(text)):
         inner = {"state": context.state, "error": context.error}
-        inner = {name: replace(value) for name, value in inner.items() if value and _is_encoded(value)}
+        inner = {name: replace(value) for name, value in inner.items() if value and is_encoded(value)}
         changes["executionContext"] = stored.dump(msgspec.structs.replace(context, **inner))
     return {**event, event_key(event["eventType"]): values | changes} if changes else event
-
-
-def _is_encoded(text: str | None) -> bool:
-    return text is not None and text.startswith(PREFIX)

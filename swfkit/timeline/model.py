@@ -8,7 +8,7 @@ from swfkit.protocol.stored import Failure
 
 SpanKind: TypeAlias = Literal["activity", "lambda", "local", "timer", "backoff", "child"]
 SpanStatus: TypeAlias = Literal[
-    "queued", "running", "completed", "failed", "timed out", "canceled", "terminated", "abandoned"
+    "queued", "running", "completed", "failed", "timed out", "canceled", "terminated", "abandoned", "unknown"
 ]
 MarkKind: TypeAlias = Literal[
     "signal",
@@ -35,6 +35,7 @@ class Span(msgspec.Struct, kw_only=True):
     """One attempt of an activity, Lambda task, local activity or child; or a timer.
 
     A `backoff` is the timer before a retry. A span that was open when its run closed is `abandoned`.
+    A local activity whose record cannot be decoded is `unknown`.
     """
 
     kind: SpanKind

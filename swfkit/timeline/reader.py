@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from typing import Self
 
 from swfkit.payloads.envelopes import unseal
-from swfkit.payloads.failures import decode_failure
 from swfkit.protocol import stored
 from swfkit.protocol.events import CLOSE_STATUS, Event, attributes
 from swfkit.timeline.contents import failure_of, parse, split_input, timeout_of
@@ -223,7 +222,7 @@ class Timeline:
         elif context:
             self._accept(context)
         if context and (context.status == "stalled" or context.status == "delayed"):
-            stall = Stall(status=context.status, failure=decode_failure(None, context.error), since=time)
+            stall = Stall(status=context.status, failure=failure_of({"details": context.error}), since=time)
             before, self.stall = self.stall, stall
             if before:
                 stall.since, stall.tries = before.since, before.tries + 1

@@ -78,15 +78,17 @@ class Spans:
 
     def add_local(self, try_id: str, details: str | None, event_id: int, began: float, time: float) -> None:
         """Add a local activity. History knows only the decision task that it ran in."""
-        record = parse(details, stored.LocalRecord) or stored.LocalRecord(result=details)
+        known = parse(details, stored.LocalRecord)
+        record = known or stored.LocalRecord(result=details)
         name = _GENERATED_ID.sub("", split_try(try_id)[0])
         span = Span(kind="local", event_id=event_id, id=try_id, name=name, scheduled=began, started=began)
         span.input, meta = split_input(record.input, stored.ActivityMeta)
         span.result, span.failure = record.result, record.failure
         self._open_try(span, try_id, meta)
-        self._end(
-            span, "failed" if record.failure else "canceled" if span.result is None else "completed", time
+        status: SpanStatus = (
+            "failed" if record.failure else "canceled" if span.result is None else "completed"
         )
+        self._end(span, status if known else "unknown", time)
 
     def request_cancel(self, kind: SpanKind, span_id: str, time: float) -> None:
         """Note that the open span with this id, if there is one, was asked to stop."""

@@ -61,6 +61,8 @@ def title(entry: Span | Mark) -> str:
         return " ".join(part for part in (entry.kind, entry.name, target) if part)
     if entry.kind == "backoff":
         return f"back-off {entry.name}"
+    if entry.kind == "timer" and entry.name.startswith("timer"):
+        return entry.name
     text = f"{entry.kind} {entry.name}" + (f" {entry.id}" if entry.kind == "child" else "")
     return f"{text} (attempt {entry.attempt})" if entry.attempt > 1 else text
 

@@ -8,6 +8,7 @@ import msgspec
 from markupsafe import Markup
 
 from swfkit.timeline import text
+from swfkit.timeline.contents import is_encoded
 from swfkit.ui import rows
 
 SHOWN = 100_000
@@ -52,6 +53,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.globals["url"] = url
+TEMPLATES.tests["encoded"] = is_encoded
 TEMPLATES.filters.update(
     duration=text.duration,
     explain=text.explain,

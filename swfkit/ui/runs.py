@@ -27,7 +27,7 @@ async def page(site: Site, request: web.Request) -> web.Response:
         latest = await site.client(at["domain"]).run(at["id"]).latest()
         raise web.HTTPFound(url("/run", **at, run=latest.run_id))
     at = required(request, *RUN)
-    timeline = await site.timeline(**at, fresh=True)
+    timeline = await site.timeline(**at, look="reload")
     names = {mark.name for mark in timeline.marks if mark.kind == "signal"}
     return site.page(
         "run.html",
@@ -44,7 +44,7 @@ async def updates(site: Site, request: web.Request) -> web.Response:
     """What has changed for a browser that has seen `events` events, the last of them at `since`."""
     at = required(request, *RUN)
     seen, since = int(request.query.get("events", 0)), float(request.query.get("since", 0))
-    timeline = await site.timeline(**at, fresh=True)
+    timeline = await site.timeline(**at, look="new")
     now, changed = site.now(timeline), timeline.event_count != seen
     update = {
         "events": timeline.event_count,
@@ -61,7 +61,7 @@ async def updates(site: Site, request: web.Request) -> web.Response:
 async def entry(site: Site, request: web.Request) -> web.Response:
     """The details of one row."""
     at = required(request, *RUN)
-    timeline = await site.timeline(**at, fresh=False)
+    timeline = await site.timeline(**at, look="cached")
     found, now = rows.find(timeline, request.query.get("key", "")), site.now(timeline)
     if found is None:
         raise web.HTTPNotFound(text="The timeline has no such row.")

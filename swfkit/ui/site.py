@@ -3,16 +3,20 @@
 import asyncio
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, Literal
 
+import msgspec
 from aiohttp import web
 
 from swfkit.client import Client
 from swfkit.definitions.app import App
 from swfkit.errors import ConfigurationError, UnknownRunError
+from swfkit.payloads.codecs import PREFIX
 from swfkit.timeline import Timeline, decode_events
 from swfkit.transport.pacing import Pacer
 from swfkit.ui.markup import TEMPLATES
+
+Look = Literal["cached", "new", "reload"]
 
 _RUNS_KEPT = 16
 _DOMAINS = 100
@@ -22,6 +26,7 @@ _DOMAINS = 100
 class _Watched:
     timeline: Timeline = dataclasses.field(default_factory=Timeline)
     lock: asyncio.Lock = dataclasses.field(default_factory=asyncio.Lock)
+    undecoded: bool = False
 
 
 class Site:
@@ -50,13 +55,18 @@ class Site:
             raise web.HTTPNotFound(text=f"This page serves only the domain {self.domain!r}.")
         return client
 
-    async def timeline(self, domain: str, id: str, run: str, *, fresh: bool = True) -> Timeline:
-        """A run's timeline. After the first call, only events that are new are fetched."""
+    async def timeline(self, domain: str, id: str, run: str, *, look: Look) -> Timeline:
+        """A run's timeline. After the first call, only events that are new are fetched.
+
+        `cached` asks SWF nothing. `reload` starts again if a codec failed, since it may work now.
+        """
         client, watched = self.client(domain), self._watched(domain, id, run)
-        timeline = watched.timeline
         async with watched.lock:
+            if look == "reload" and watched.undecoded:
+                watched.timeline, watched.undecoded = Timeline(), False
+            timeline = watched.timeline
             known = timeline.event_count
-            if not known or (fresh and timeline.closed is None):
+            if not known or (look != "cached" and timeline.closed is None):
                 await self._history_pacer.wait()
                 if known:
                     events = (await client.histories.newest(id, run, after=known))[::-1]
@@ -64,7 +74,9 @@ class Site:
                     events = await client.run(id, run_id=run).history()
                 # History is eventually consistent, and a timeline cannot take a late event back in.
                 if [event["eventId"] for event in events] == list(range(known + 1, known + 1 + len(events))):
-                    timeline.extend(await decode_events(events, client.codecs))
+                    decoded = await decode_events(events, client.codecs)
+                    timeline.extend(decoded)
+                    watched.undecoded |= PREFIX.encode() in msgspec.json.encode(decoded)
         if not timeline.event_count:
             raise UnknownRunError(f"SWF does not show the history of {id!r} yet. Try again in a moment.")
         return timeline

@@ -1,16 +1,9 @@
 // Draws a run's rows. Only those in view exist in the document, so their number does not matter.
+import { Scale } from "./scale.js";
+
 const ROW = 30; // As in run.css.
 const SPARE = 8;
 const MANY = 200;
-const TICK_PIXELS = 80;
-const UNITS = [
-  ["ms", 0.001, [1, 2, 5, 10, 20, 50, 100, 200, 500]],
-  ["s", 1, [1, 2, 5, 10, 15, 30]],
-  ["m", 60, [1, 2, 5, 10, 15, 30]],
-  ["h", 3600, [1, 2, 3, 6, 12]],
-  ["d", 86400, [1, 2, 7, 14, 30, 60, 120]],
-];
-const STEPS = UNITS.flatMap(([, size, counts]) => counts.map((count) => count * size));
 const SHOW = {
   all: () => true,
   open: (row) => row.ended === undefined,
@@ -22,21 +15,11 @@ const byId = (id) => document.getElementById(id);
 const element = (tag, className, textContent = "") =>
   Object.assign(document.createElement(tag), { className, textContent });
 
-function tickLabel(seconds) {
-  let rest = Math.round(seconds * 1000);
-  const parts = [];
-  for (const [unit, size] of UNITS.slice(2).reverse()) {
-    if (rest >= size * 1000) parts.push(Math.floor(rest / (size * 1000)) + unit);
-    rest %= size * 1000;
-  }
-  if (rest || !parts.length) parts.push(`${rest / 1000}s`);
-  return parts.join(" ");
-}
-
 export class Chart {
   #rows = new Map();
   #shown = [];
   #box = byId("rows");
+  #whole = new Scale([], 0, [0, 0]);
   #start = 0;
   #end = 0;
   #onSelect;
@@ -62,6 +45,7 @@ export class Chart {
     const atEnd = box.scrollTop > 0 && box.scrollTop + box.clientHeight >= box.scrollHeight - 2;
     for (const row of rows) this.#rows.set(row.key, row);
     [this.#start, this.#end] = [start, end];
+    this.#whole = new Scale(this.#rows.values(), end, [start, end]);
     if (first && this.#rows.size > MANY) byId("scale").value = "view";
     this.#filter();
     if (atEnd) box.scrollTop = box.scrollHeight;
@@ -110,35 +94,28 @@ export class Chart {
     const top = Math.floor(box.scrollTop / ROW);
     const bottom = Math.ceil((box.scrollTop + box.clientHeight) / ROW);
     const inView = this.#shown.slice(top, bottom);
-    let [from, to] = [this.#start, this.#end];
-    if (byId("scale").value === "view" && inView.length) {
-      from = Math.min(...inView.map((row) => row.begin));
-      to = Math.max(...inView.map((row) => row.ended ?? this.#end));
-    }
-    const length = Math.max(to - from, 0.01);
-    this.#drawAxis(from - this.#start, length);
-    const percent = (time) => Math.max(0, Math.min(100, ((time - from) / length) * 100));
+    const fit = byId("scale").value === "view" && inView.length;
+    const scale = fit ? new Scale(inView, this.#end) : this.#whole;
+    this.#drawAxis(scale);
+    const percent = (time) => scale.percent(time);
     const first = Math.max(0, top - SPARE);
     const nodes = this.#shown.slice(first, bottom + SPARE).map((row, i) => this.#node(row, first + i, percent));
-    byId("canvas").replaceChildren(...nodes);
+    byId("canvas").replaceChildren(byId("grid"), ...nodes);
     if (byId(this.selected)) box.setAttribute("aria-activedescendant", this.selected);
     else box.removeAttribute("aria-activedescendant");
   }
 
-  #drawAxis(offset, length) {
-    const width = byId("ticks").clientWidth;
-    const room = TICK_PIXELS * (offset > 20 * length ? 1.4 : 1);
-    const step = STEPS.find((size) => (size / length) * width >= room) ?? length;
-    const pixels = (seconds) => (seconds / length) * width;
-    const first = Math.ceil(offset / step) * step;
-    const ticks = [];
-    for (let time = first; time < offset + length; time += step) {
-      ticks.push(element("span", "", tickLabel(time)));
-      ticks.at(-1).style.left = `${pixels(time - offset)}px`;
+  #drawAxis(scale) {
+    const ticks = [...scale.ticks(this.#start, byId("ticks").clientWidth)];
+    for (const id of ["ticks", "grid"]) {
+      const nodes = ticks.map(({ left, width, label }) => {
+        const node = element("span", width ? "break" : "", id === "ticks" ? label : "");
+        node.style.left = `${100 * left}%`;
+        if (width) node.style.width = `${100 * width}%`;
+        return node;
+      });
+      byId(id).replaceChildren(...nodes);
     }
-    byId("ticks").replaceChildren(...ticks);
-    this.#box.style.setProperty("--step", `${pixels(step)}px`);
-    this.#box.style.setProperty("--offset", `${pixels(first - offset)}px`);
   }
 
   #node(row, index, percent) {

@@ -116,6 +116,17 @@ def test_local_activities_come_from_markers():
     ]
 
 
+def test_what_is_still_encoded_is_not_guessed_at():
+    history = History()
+    history.decide()
+    history.add("MarkerRecorded", markerName="swfkit.local.a-0-1", details="swfkit1:aes:AAAA")
+    history.decide(status="stalled", error="swfkit1:aes:BBBB")
+    history.decide(status="stalled", error="swfkit1:aes:CCCC")
+    timeline = Timeline.read(history.events)
+    assert (timeline.spans[0].status, len(timeline.marks)) == ("unknown", 1)
+    assert "need the App's codecs" in waits(timeline)[0]
+
+
 def test_links_to_parents_children_and_continued_runs():
     meta = stored.WorkflowMeta(carried=stored.Carried([("Add", seal("1", "a"))]))
     history = History(
