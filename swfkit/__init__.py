@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from swfkit import activity, workflow
 from swfkit.definitions.app import App
 from swfkit.definitions.functions import Activity, Workflow
 from swfkit.definitions.handles import ChildHandle, Handle
@@ -76,8 +77,10 @@ __all__ = [
     "Workflow",
     "WorkflowError",
     "WorkflowStalledError",
+    "activity",
     "connect",
     "connect_blocking",
+    "workflow",
 ]
 
 if not TYPE_CHECKING:

@@ -14,7 +14,7 @@ from swfkit.payloads import codecs
 from swfkit.payloads.converters import Converter, Json
 from swfkit.payloads.envelopes import seal, unseal
 from swfkit.payloads.failures import fitted
-from swfkit.payloads.values import JsonType
+from swfkit.payloads.values import JsonType, same_value
 from swfkit.protocol import stored
 from swfkit.protocol.names import check_length
 
@@ -94,6 +94,13 @@ class Signal(Channel[T]):
         if signal_id is None and (self.foreign or self._hint(0) is str):
             return cast(T, text)
         return self._type.decode(body or "null")
+
+    def same_value(self, recorded: str, text: str) -> bool:
+        """Whether an `input` from history holds the value that `text` does."""
+        try:
+            return recorded == text or same_value(self.decode(recorded), self.decode(text))
+        except PayloadError:
+            return False
 
 
 class Incoming(Generic[In, Out]):

@@ -29,6 +29,11 @@ def check_name(what: str, value: str, limit: int = limits.NAME) -> str:
     return value
 
 
+def legal(text: str) -> str:
+    """`text` with the characters that SWF bans in ids replaced."""
+    return _BANNED.sub("-", text)
+
+
 def cut(text: str, size: int) -> str:
     """At most `size` UTF-8 bytes from the start of `text`."""
     return text[:size].encode(errors="replace")[:size].decode(errors="ignore")

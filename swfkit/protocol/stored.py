@@ -17,8 +17,10 @@ REPLY_MARKER = "swfkit.reply."
 """Followed by the request's id. Details: `Reply`."""
 REFUSED_MARKER = "swfkit.refused."
 """Followed by the id of a command whose payload was too large to send. Details: the reason, as text."""
-CARRY_MARKER = "swfkit.carry"
-"""Details: `Carried`, one part of what did not fit in the input of a continued run."""
+CARRY_MARKER = "swfkit.carry."
+"""Followed by how many more parts follow. Details: `+` and one part of the JSON of a `Carried`."""
+CANCEL_SIGNAL = "swfkit.cancel"
+"""Stands, among unread signals, for a cancel request that came after the workflow had ended."""
 
 DEDUPE_SECONDS = 120
 """How long a signal's id is still known after continue-as-new. Senders stop re-sending well before."""
@@ -37,6 +39,8 @@ class Context(msgspec.Struct, omit_defaults=True):
     """The format version."""
     status: Literal["closing", "stalled", "delayed"] | None = None
     """`stalled` needs a deploy; `delayed` waits for a codec's storage or key."""
+    run: tuple[str, str] | None = None
+    """In the first response: the workflow id and run id, which no event holds and replay needs."""
     unsent: int = 0
     """Commands that quotas held back."""
     patches: list[str] = []
@@ -46,7 +50,7 @@ class Context(msgspec.Struct, omit_defaults=True):
     error: str | None = None
     """The `Failure` behind a stall or delay."""
     unread: dict[str, int] = {}
-    """The signals that a closing run never read, by name."""
+    """The signals that a closing run never read, by name. Continue-as-new carries them over."""
 
 
 _context = msgspec.json.Decoder(Context)
@@ -98,8 +102,6 @@ class Carried(msgspec.Struct, omit_defaults=True):
     """Name and payload, oldest first."""
     seen: dict[str, int] = {}
     """The ids of recent signals and when each arrived, in epoch seconds."""
-    more: bool = False
-    """In a marker: another part follows."""
 
 
 class WorkflowMeta(msgspec.Struct, omit_defaults=True):
@@ -109,10 +111,8 @@ class WorkflowMeta(msgspec.Struct, omit_defaults=True):
     """Random, so that a starter whose reply was lost can recognise its run."""
     headers: dict[str, str] = {}
     carried: Carried | None = None
-    left: dict[str, int] | None = None
-    """In place of a `carried` too large to fit: how many signals of each name the previous run left."""
-    cancel: bool = False
-    """The previous run was asked to cancel too late to see it."""
+    left: bool = False
+    """`carried` did not fit. The first responses copy it from the previous run into markers."""
 
 
 class LocalRecord(msgspec.Struct, omit_defaults=True):

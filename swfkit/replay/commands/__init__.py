@@ -1,0 +1,1 @@
+"""One small state machine for each kind of command."""

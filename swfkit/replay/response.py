@@ -1,0 +1,146 @@
+"""The answer to a decision task."""
+
+import asyncio
+import math
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from swfkit.definitions.options import WorkflowOptions
+from swfkit.payloads.failures import encode_failure, to_failure
+from swfkit.protocol import stored
+from swfkit.protocol.events import Decision, decision
+from swfkit.replay.commands.timer import start_timer
+from swfkit.replay.execution import Execution
+from swfkit.replay.outbox import MARKERS
+from swfkit.workflow.runtime import ContinueAsNew
+
+_UNREAD_NAMES = 50
+
+
+class Outgoing(NamedTuple):
+    """A decision whose payload has yet to go through the codecs."""
+
+    decision: Decision
+    what: str
+    """Names the payload in an error."""
+    foreign: bool = False
+    instead: Callable[[str], Decision | None] = lambda problem: None
+    """What to send if the payload is too large. With None, the run stalls."""
+
+
+def closing_event(run: Execution) -> str:
+    """The event that the workflow's outcome leads to."""
+    if isinstance(run.outcome, str):
+        return "WorkflowExecutionCompleted"
+    if isinstance(run.outcome, ContinueAsNew):
+        return "WorkflowExecutionContinuedAsNew"
+    return (
+        "WorkflowExecutionCanceled"
+        if isinstance(run.outcome, asyncio.CancelledError)
+        else "WorkflowExecutionFailed"
+    )
+
+
+class Plan:
+    """What may be sent now. The sender takes as many `commands` as fit, then asks for the rest.
+
+    A close goes out with nothing but markers. SWF refuses it if an event has arrived meanwhile; the
+    activation is then void, which is only possible because it has had no effect.
+    """
+
+    def __init__(
+        self, run: Execution, headers: dict[str, str], *, first: bool, woken_at: float | None
+    ) -> None:
+        entries, self._wake_at = run.outbox.select(run.loop.now)
+        self._now, self._task_id, self._waiting = run.loop.now, run.history_length, run.outbox.size
+        self._woken_at = math.inf if woken_at is None else woken_at
+        self._context = stored.Context(
+            stored.FORMAT,
+            run=(run.workflow_id, run.run_id) if first else None,
+            patches=list(run.recorded_patches),
+        )
+        self.state = run.state
+        self.reusable = True
+        """Whether the replay may be kept for the next decision task."""
+        self.commands = [
+            Outgoing(
+                entry.decision(headers),
+                f"The payload where the code {entry.describe()}",
+                entry.foreign,
+                entry.instead,
+            )
+            for entry in entries
+        ]
+        self.close: Outgoing | None = None
+        self.unread: dict[str, int] = {}
+        ending = run.may_close()
+        if ending and len(entries) == self._waiting and all(entry.quota is MARKERS for entry in entries):
+            self.close = self._close(run, headers)
+        if run.locals or (ending and len(entries) == self._waiting):
+            self._wake_at = self._now
+        self._timer_cancels = [decision("CancelTimer", timerId=timer_id) for timer_id in run.timer_cancels]
+
+    def _close(self, run: Execution, headers: dict[str, str]) -> Outgoing:
+        outcome, converter, unread = run.outcome, run.workflow.converter, run.inbox.unread()
+        counts = Counter(name for name, _ in unread)
+        if isinstance(outcome, ContinueAsNew):
+            self._context.unread = dict(counts)
+            return _continue(run, outcome, headers, unread)
+        counts.pop(stored.CANCEL_SIGNAL, None)
+        self.unread = self._context.unread = dict(counts.most_common(_UNREAD_NAMES))
+        what = f"The result of {run.workflow.name}"
+        if isinstance(outcome, str):
+            return Outgoing(
+                decision("CompleteWorkflowExecution", result=outcome or None), what, converter.foreign
+            )
+        if outcome is None or isinstance(outcome, asyncio.CancelledError):
+            return Outgoing(decision("CancelWorkflowExecution"), what)
+        confidential = any(codec.confidential for codec in run.app.codecs) and not converter.foreign
+        reason, details = encode_failure(to_failure(outcome), confidential=confidential)
+        return Outgoing(
+            decision("FailWorkflowExecution", reason=reason, details=details), what, converter.foreign
+        )
+
+    def finish(self, sent: int, *, replaced: bool) -> tuple[list[Decision], list[Decision], stored.Context]:
+        """Given that the first `sent` commands fit: what goes before them, what after, and the context.
+
+        If the context's status is `closing`, the sender adds `close`. `replaced` says that something
+        was sent in a command's place.
+        """
+        context, whole = self._context, sent == len(self.commands)
+        context.unsent = self._waiting - sent
+        if self.close and whole:
+            context.status = "closing"
+            return [], [], context
+        context.unread = {}
+        wake_at = self._wake_at if whole and not replaced else self._now
+        if wake_at >= self._woken_at:
+            return self._timer_cancels, [], context
+        return (
+            self._timer_cancels,
+            [start_timer(f"{stored.WAKE_TIMER}{self._task_id}", wake_at - self._now)],
+            context,
+        )
+
+
+def _continue(
+    run: Execution, target: ContinueAsNew, headers: dict[str, str], unread: list[tuple[str, str]]
+) -> Outgoing:
+    workflow = target.workflow
+    # SWF fills what is left out from the type's defaults, not from the closing run.
+    settings = WorkflowOptions.from_wire(run.started).changed(workflow.overrides).to_wire(run.app.task_list)
+
+    def build(meta: stored.WorkflowMeta) -> Decision:
+        input = workflow.converter.with_meta(target.input, meta) or None
+        return decision(
+            "ContinueAsNewWorkflowExecution", input=input, workflowTypeVersion=workflow.version, **settings
+        )
+
+    carried = stored.Carried(unread, run.inbox.seen.recent(run.loop.now))
+    return Outgoing(
+        build(stored.WorkflowMeta(headers=headers, carried=carried if unread or carried.seen else None)),
+        f"The input of the next run of {workflow.name}",
+        workflow.converter.foreign,
+        lambda problem: build(stored.WorkflowMeta(headers=headers, left=True)),
+    )

@@ -1,0 +1,77 @@
+"""Undoing finished steps when a later one fails."""
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, ParamSpec, Self, TypeVar
+
+from swfkit.definitions.handles import Handle
+from swfkit.workflow.flow import protect
+from swfkit.workflow.runtime import ContinueAsNew, runtime
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Saga:
+    """`async with Saga() as saga:` undoes finished steps, newest first, on failure or cancellation.
+
+    Undoing is protected from cancellation, and starts only once every step has its outcome. If an
+    undo fails the rest still run, and then its error is raised. A bug in the block stalls the run
+    at once and undoes nothing, so that fixed code can carry on.
+    """
+
+    def __init__(self) -> None:
+        self._undos: list[tuple[Handle[Any] | None, Callable[..., Awaitable[object]]]] = []
+
+    async def __aenter__(self) -> Self:
+        self._engine = runtime("Saga")
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is None or isinstance(error, ContinueAsNew | GeneratorExit):
+            return
+        if not (isinstance(error, asyncio.CancelledError) or self._engine.is_failure(error)):
+            self._engine.stall(error)
+        await protect(self._undo())
+
+    def step(self, handle: Handle[T], *, undo: Callable[[T], Awaitable[object]]) -> Coroutine[Any, Any, T]:
+        """Await `handle`. If it completes, even after a cancel request, `undo(result)` undoes it."""
+        if not isinstance(handle, Handle):
+            raise TypeError("saga.step takes a handle: write f.start(...), not f(...).")
+        if handle.command.cancellation != "wait":
+            raise ValueError('A saga must learn the outcome of each step, so it needs cancellation="wait".')
+        self._undos.append((handle, undo))
+        return _outcome(handle)
+
+    def compensate(self, undo: Callable[P, Awaitable[object]], /, *args: P.args, **kwargs: P.kwargs) -> None:
+        """Call `undo(...)` if the block fails from here on, whatever became of the next step.
+
+        Put it before a step that may take effect and still time out, such as a charge. `undo` must
+        then do nothing if there is nothing to undo.
+        """
+        self._undos.append((None, functools.partial(undo, *args, **kwargs)))
+
+    async def _undo(self) -> None:
+        running = [handle for handle, _ in self._undos if handle and not handle.done()]
+        for step in running:
+            step.cancel()
+        if running:
+            await asyncio.wait(running)
+        errors = []
+        for handle, undo in reversed(self._undos):
+            try:
+                if handle is None:
+                    await undo()
+                elif not handle.cancelled() and handle.exception() is None:
+                    await undo(handle.result())
+            except Exception as error:
+                if not self._engine.is_failure(error):
+                    self._engine.stall(error)
+                errors.append(error)
+        if errors:
+            raise errors[0] if len(errors) == 1 else ExceptionGroup("Several undo steps failed", errors)
+
+
+async def _outcome(handle: Handle[T]) -> T:
+    return await handle
