@@ -45,7 +45,7 @@ class Timeline:
         self.state: str | None = None
         """The JSON of what the workflow last published."""
         self.unread: dict[str, int] = {}
-        """How many signals of each name the run closed without reading."""
+        """How many signals of each name the run closed without reading. Continue-as-new loses none."""
         self.unsent = 0
         """Commands that quotas are holding back."""
         self.foreign = False
@@ -57,6 +57,8 @@ class Timeline:
         self._void: tuple[int, stored.Context, list[tuple[Values, int, float]]] | None = None
         """The event, context and markers of a response that counts only if it closes the run."""
         self._requests: dict[str, str] = {}
+        self._carry_parts: list[str] = []
+        self._stall_due = 0.0
 
     @classmethod
     def read(cls, events: Iterable[Event]) -> Self:
@@ -117,10 +119,15 @@ class Timeline:
         self.parent = link_in(values.get("parentWorkflowExecution"))
         self.continued_from = values.get("continuedExecutionRunId") or None
         self.input, meta = split_input(values.get("input"), stored.WorkflowMeta)
-        for name, payload in meta.carried.signals if meta and meta.carried else ():
-            self._signal({"signalName": name, "input": payload}, event_id, time, "carried over")
-        if meta and meta.cancel:
-            self._cancel_requested({"cause": "carried over"}, event_id, time)
+        self._carried(meta.carried if meta else None, event_id, time)
+
+    def _carried(self, carried: stored.Carried | None, event_id: int, time: float) -> None:
+        note = "carried over" if self.continued_from else "sent with the start"
+        for name, payload in carried.signals if carried else ():
+            if name == stored.CANCEL_SIGNAL:
+                self._cancel_requested({"cause": note}, event_id, time)
+            else:
+                self._signal({"signalName": name, "input": payload}, event_id, time, note)
 
     def _close(self, status: str, values: Values, time: float) -> None:
         if self._void and self._void[0] == values.get("decisionTaskCompletedEventId"):
@@ -132,6 +139,8 @@ class Timeline:
         self.status, self.closed, self.stall, self.unsent = status, time, None, 0
         self.result = values.get("result")
         self.continued_as = values.get("newExecutionRunId")
+        if self.continued_as:
+            self.unread = {}
         if status == "FAILED":
             self.failure = failure_of(values)
         elif status == "TIMED_OUT":
@@ -193,6 +202,11 @@ class Timeline:
         elif name.startswith(stored.REFUSED_MARKER):
             mark = self._mark("failed decision", event_id, time, name.removeprefix(stored.REFUSED_MARKER))
             mark.note = details or ""
+        elif name.startswith(stored.CARRY_MARKER):
+            self._carry_parts.append((details or "")[1:])
+            if name == f"{stored.CARRY_MARKER}0":
+                self._carried(parse("".join(self._carry_parts), stored.Carried), event_id, time)
+                self._carry_parts.clear()
         elif not name.startswith(stored.RESERVED):
             self._mark("marker", event_id, time, name).payload = details
 
@@ -223,6 +237,7 @@ class Timeline:
             self._accept(context)
         if context and (context.status == "stalled" or context.status == "delayed"):
             stall = Stall(status=context.status, failure=failure_of({"details": context.error}), since=time)
+            stall.retry_at = self._stall_due if self._stall_due > time else None
             before, self.stall = self.stall, stall
             if before:
                 stall.since, stall.tries = before.since, before.tries + 1
@@ -239,7 +254,7 @@ class Timeline:
 
     def _stall_timer(self, values: Values, time: float) -> None:
         if self.stall and (values.get("timerId") or "").startswith(stored.STALL_TIMER):
-            self.stall.retry_at = due_time(values, time)
+            self.stall.retry_at = self._stall_due = due_time(values, time)
 
 
 _HANDLERS: dict[str, Callable[[Timeline, Values, int, float], None]] = {

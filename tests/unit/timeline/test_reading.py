@@ -70,6 +70,7 @@ def test_a_stall_is_one_mark_until_its_error_changes_and_ends_with_a_good_respon
     assert ([mark.kind for mark in timeline.marks], timeline.spans) == (["stall"], [])
     assert "order: STALLED" in render(timeline) and "orders.py:41" in render(timeline)
     history.decide(status="stalled", error=failure("KeyError", "'id'"))
+    assert Timeline.read(history.events).stall.retry_at == 1075
     history.decide()
     timeline = Timeline.read(history.events)
     assert ([mark.kind for mark in timeline.marks], timeline.stall) == (["stall", "stall", "resumed"], None)
@@ -143,6 +144,24 @@ def test_links_to_parents_children_and_continued_runs():
     assert (timeline.continued_from, timeline.continued_as) == ("before", "after")
     assert (timeline.spans[0].status, timeline.waiting) == ("abandoned", [])
     assert (timeline.marks[0].payload, timeline.marks[0].note) == ("1", "carried over")
+
+
+def test_signals_carried_in_markers_are_not_unread():
+    history = History(continuedExecutionRunId="before")
+    history.decide()
+    text = stored.dump(stored.Carried([("Add", seal("1", "a")), (stored.CANCEL_SIGNAL, "")]))
+    history.add("MarkerRecorded", markerName=f"{stored.CARRY_MARKER}1", details=f"+{text[:9]}")
+    history.add("MarkerRecorded", markerName=f"{stored.CARRY_MARKER}0", details=f"+{text[9:]}")
+    last = history.decide(status="closing", unread={"Add": 1})
+    history.add(
+        "WorkflowExecutionContinuedAsNew", newExecutionRunId="next", decisionTaskCompletedEventId=last
+    )
+    timeline = Timeline.read(history.events)
+    assert [(mark.kind, mark.payload) for mark in timeline.marks] == [
+        ("signal", "1"),
+        ("cancel request", None),
+    ]
+    assert timeline.unread == {}
 
 
 def test_the_pending_decision_task_is_the_one_being_worked_on():
