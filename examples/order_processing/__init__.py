@@ -1,0 +1,1 @@
+"""An order with cancellation and compensation. Run it with `make demo`."""
