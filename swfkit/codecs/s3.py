@@ -123,13 +123,12 @@ class S3Offload(Codec):
             raise PayloadTooLargeError(f"A payload in S3 takes {size:,} bytes; the limit is {MAX_DECODED:,}.")
         if (cached := self._cache.get(data)) is not None:
             return cached
-        content: bytes | None
         async with self._request("s3:GetObject", digest, size) as place:
             reply = await self._client.get_object(**place)
             async with reply["Body"]:
-                content = await reply["Body"].read() if reply["ContentLength"] == size else None
+                content: bytes = await reply["Body"].read() if reply["ContentLength"] == size else b""
         # The payload is sound and the object can be restored, so this is no reason to fail a run.
-        if content is None or await off_loop(_sha256, content) != digest:
+        if len(content) != size or await off_loop(_sha256, content) != digest:
             raise CodecUnavailableError(
                 f"s3://{self._bucket}/{place['Key']} is not the payload that was stored. Restore the object."
             )
