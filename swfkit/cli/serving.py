@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import functools
 import os
 import sys
 import threading
@@ -67,8 +68,9 @@ def serve_supervised(settings: Settings, supervisor: Connection) -> None:
 
 
 async def _serve(app: App, settings: Settings, supervisor: Connection | None) -> None:
+    logs = functools.partial(configure_logs, settings.log_format, settings.log_level)
     async with connect(app) as client:
-        worker = Worker(app, client, **settings.options)
+        worker = Worker(app, client, subprocess_setup=logs, **settings.options)
         running = asyncio.create_task(worker.run())
         obeying = asyncio.create_task(_obey(supervisor, worker, running)) if supervisor else None
         await asyncio.wait([running])

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from swfkit.activity import Info
 from swfkit.clock import Clock
 from swfkit.definitions.functions import Activity
-from swfkit.errors import CancellationRequested, CancelReason, PayloadError, PayloadTooLargeError
+from swfkit.errors import CancellationRequested, CancelReason, PayloadTooLargeError
 from swfkit.payloads.failures import to_failure
 from swfkit.protocol.stored import Failure
 from swfkit.worker.background import log
@@ -200,6 +200,6 @@ def handed_back(name: str) -> Failure:
     return Failure("HandedBack", message, excuse="drained")
 
 
-def hopeless(error: PayloadError) -> Failure:
+def hopeless(error: ValueError) -> Failure:
     """The failure for a payload that no retry could mend."""
     return Failure(type(error).__name__, to_failure(error).message, retryable=False)

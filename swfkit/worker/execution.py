@@ -71,6 +71,7 @@ class Executor:
         *,
         max_activities: int,
         implementation: Callable[[Activity[..., Any]], Function | None],
+        subprocess_setup: Callable[[], object] | None,
         report: Callable[[ActivityReport], None],
         on_room: Callable[[], None],
     ) -> None:
@@ -79,6 +80,7 @@ class Executor:
         self._background = background
         self._resources = resources
         self.implementation = implementation
+        self._subprocess_setup = subprocess_setup
         self._report = report
         self._confidential = any(codec.confidential for codec in app.codecs)
         self._gates = {key: Gate.of(each.execution, clock, on_room) for key, each in app.activities.items()}
@@ -152,7 +154,8 @@ class Executor:
         """Hand the attempt back if it is kept from beginning, so that a backlog never times it out."""
 
         async def give_up(timeout: int) -> None:
-            await self._clock.sleep(max(0, attempt.started + timeout * _QUEUE_SHARE - self._clock.monotonic()))
+            waited = self._clock.monotonic() - attempt.started
+            await self._clock.sleep(max(0, timeout * _QUEUE_SHARE - waited))
             attempt.cancel(CancelReason.WORKER_STOPPING)
 
         timeout = attempt.info.start_to_close
@@ -201,7 +204,8 @@ class Executor:
         if self._processes is None:
             from swfkit.worker.processes import Processes  # multiprocessing is slow to import.
 
-            self._processes = Processes(self._threads, [resource.name for resource in self._resources.given])
+            withheld = [resource.name for resource in self._resources.given]
+            self._processes = Processes(self._threads, withheld, self._subprocess_setup)
         return await self._processes.run(attempt, text)
 
     def finished(self, attempt: Attempt, outcome: Outcome, verdict: ActivityOutcome) -> None:

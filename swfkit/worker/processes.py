@@ -5,13 +5,13 @@ import inspect
 import multiprocessing
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from swfkit.activity import CompletesLater
 from swfkit.definitions.functions import Activity
-from swfkit.errors import ApplicationError, ConfigurationError
+from swfkit.errors import ApplicationError, CancellationRequested, ConfigurationError
 from swfkit.payloads.failures import to_exception
 from swfkit.worker.attempts import Attempt
 from swfkit.worker.subprocess import Job, find, serve
@@ -36,11 +36,11 @@ def locate(activity: Activity[..., Any]) -> tuple[str, str]:
 
 
 class _Child:
-    def __init__(self, withheld: Sequence[str]) -> None:
+    def __init__(self, withheld: Sequence[str], setup: Callable[[], object] | None) -> None:
         # A forked copy of a process with threads and a running loop can deadlock.
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self.process = context.Process(target=serve, args=(theirs, withheld), name="swfkit-activity")
+        self.process = context.Process(target=serve, args=(theirs, withheld, setup), name="swfkit-activity")
         with theirs:
             self.process.start()
 
@@ -48,7 +48,7 @@ class _Child:
         with suppress(OSError):  # It has died, which its reader finds out.
             self._pipe.send(message)
 
-    def run(self, job: Job, attempt: Attempt, ready: Any) -> tuple[str, Any]:
+    def run(self, job: Job, attempt: Attempt, ready: Callable[[], object]) -> tuple[str, Any]:
         """Blocks until the attempt ends."""
         self.send(job)
         ready()
@@ -72,9 +72,10 @@ class _Child:
 class Processes:
     """A pool that starts subprocesses as they are needed. Each activity's gate bounds it."""
 
-    def __init__(self, threads: Threads, withheld: Sequence[str]) -> None:
+    def __init__(self, threads: Threads, withheld: Sequence[str], setup: Callable[[], object] | None) -> None:
         self._threads = threads
         self._withheld = withheld
+        self._setup = setup
         self._idle: list[_Child] = []
 
     def _take(self) -> _Child:
@@ -83,7 +84,7 @@ class Processes:
             if child.process.is_alive():
                 return child
             child.end()
-        return _Child(self._withheld)
+        return _Child(self._withheld, self._setup)
 
     async def run(self, attempt: Attempt, text: str) -> Any:
         """Run an attempt, and return or raise what it does. Cancelling this kills the subprocess."""
@@ -118,7 +119,7 @@ class Processes:
         if kind == "deferred":
             raise CompletesLater
         if kind == "stopped":
-            attempt.check()
+            raise CancellationRequested(value)
         return activity.converter.decode_result(value)
 
     async def aclose(self) -> None:

@@ -17,7 +17,9 @@ from swfkit.definitions.app import App
 from swfkit.definitions.functions import Activity
 from swfkit.definitions.resources import Resource
 from swfkit.transport.calls import THROTTLED, backoff
+from swfkit.worker.attempts import Attempt
 from swfkit.worker.background import Background, log, log_fault
+from swfkit.worker.deciding import Decider
 from swfkit.worker.execution import Executor, Function
 from swfkit.worker.heartbeats import Heartbeats
 from swfkit.worker.observer import Observer
@@ -28,7 +30,6 @@ from swfkit.worker.watchdog import Watchdog
 
 if TYPE_CHECKING:
     from swfkit.client import Client
-    from swfkit.worker.deciding import Decider
 
 CLEANUP_SECONDS = 10
 """After the grace period: how long an activity has to clean up before it is interrupted."""
@@ -49,6 +50,7 @@ class Plan:
     grace: float
     identity: str
     observer: Observer | None
+    subprocess_setup: Callable[[], object] | None
     implementation: Callable[[Activity[..., Any]], Function | None]
 
 
@@ -71,12 +73,15 @@ class Session:
             self._resources,
             max_activities=plan.max_activities,
             implementation=plan.implementation,
+            subprocess_setup=plan.subprocess_setup,
             report=report,
             on_room=self._pump,
         )
         heartbeats = Heartbeats(self._transport, client.codecs, self._background)
         self._tasks = ActivityTasks(app, self.executor, heartbeats, report)
-        self._watchdog = Watchdog(heartbeats, functools.partial(self._observe, "loop_blocked"))
+        self._watchdog = Watchdog(
+            heartbeats, self.executor.attempts, functools.partial(self._observe, "loop_blocked")
+        )
         self.decider: Decider | None = None
         self.pollers: dict[str, Pollers] = {}
         self.started = asyncio.Event()
@@ -149,14 +154,12 @@ class Session:
     def _poll_for_decisions(self, group: TaskGroup) -> None:
         if not self._plan.decision_lists:
             return
-        from swfkit.worker.deciding import Decider
-
         self.decider = decider = Decider(
             self._app,
             self._transport,
             self._client.codecs,
             max_cached_runs=self._plan.max_cached_runs,
-            start_local=self.executor.start_local,
+            start_local=self._start_local,
             report=functools.partial(self._observe, "decision_finished"),
         )
         handled = False
@@ -178,6 +181,10 @@ class Session:
             pollers.add(name, functools.partial(request, name), lambda: True)
         if decider.sticky_list:
             pollers.add(decider.sticky_list, functools.partial(request, decider.sticky_list), lambda: handled)
+
+    def _start_local(self, activity: Activity[..., Any], input: str, **ids: str) -> Attempt:
+        self._watchdog.wake()
+        return self.executor.start_local(activity, input, **ids)
 
     def _pump(self) -> None:
         for pollers in self.pollers.values():

@@ -43,4 +43,5 @@ def stop_on_signals(
     finally:
         _stops.remove(stop)
         while _previous and not _stops:
-            signal.signal(*_previous.popitem())
+            number, handler = _previous.popitem()
+            signal.signal(number, handler or signal.SIG_DFL)

@@ -114,13 +114,15 @@ class _Resources(dict[Resource[Any], Any]):
         return self[resource]
 
 
-def serve(pipe: Connection, withheld: Sequence[str]) -> None:
+def serve(pipe: Connection, withheld: Sequence[str], setup: Callable[[], object] | None) -> None:
     """Run attempts until the worker says to end."""
     # A terminal or systemd signals the whole group, but the worker decides when an attempt stops.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
     attempts: queue.SimpleQueue[_Remote | None] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(pipe, attempts), daemon=True).start()
+    if setup:
+        setup()
     with ExitStack() as stack:
         opened.set(_Resources(stack, withheld))
         while attempt := attempts.get():
@@ -157,7 +159,7 @@ def _run(attempt: _Remote) -> tuple[str, Any]:
         return "deferred", None
     except BaseException as error:
         if isinstance(error, CancellationRequested) and attempt.reason:
-            return "stopped", None
+            return "stopped", attempt.reason
         return "failed", to_failure(error)
     try:
         return "completed", converter.encode_result(value)

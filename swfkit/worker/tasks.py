@@ -126,7 +126,7 @@ class ActivityTasks:
                     await self._clock.sleep(min(left, backoff(failures, most=5)))
                     continue
                 outcome = handed_back(attempt.name)
-            except PayloadError as error:
+            except (PayloadError, UnicodeError) as error:
                 if isinstance(outcome, Failure):
                     outcome = Failure(
                         outcome.type, "Its details could not be encoded.", retryable=outcome.retryable

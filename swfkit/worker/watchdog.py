@@ -1,6 +1,6 @@
 """A thread that names an activity which blocks the event loop, and heartbeats in the loop's place.
 
-It measures real time, and exists only on a real connection, from the first activity task.
+It measures real time, and exists only on a real connection, from the first activity.
 """
 
 import asyncio
@@ -15,6 +15,7 @@ from typing import Any
 
 from swfkit.errors import ServiceError
 from swfkit.transport.calls import NoReplyError, Wire
+from swfkit.worker.attempts import Attempt
 from swfkit.worker.background import log, log_fault
 from swfkit.worker.heartbeats import HEARTBEAT, Heartbeats, Lease
 
@@ -26,10 +27,16 @@ _RETRY_SECONDS = 0.25
 
 
 class Watchdog:
-    """Watches the loop while the worker holds activity tasks, and sleeps otherwise."""
+    """Watches the loop while the worker runs activities, and sleeps otherwise."""
 
-    def __init__(self, heartbeats: Heartbeats, report: Callable[[str | None, float], None]) -> None:
+    def __init__(
+        self,
+        heartbeats: Heartbeats,
+        attempts: dict[Attempt, None],
+        report: Callable[[str | None, float], None],
+    ) -> None:
         self._leases = heartbeats.leases
+        self._attempts = attempts
         self._clock = heartbeats.transport.clock
         self._aws = getattr(heartbeats.transport.wire, "aws", None)
         self._report = report
@@ -42,7 +49,7 @@ class Watchdog:
         self._sending: dict[Lease, asyncio.Task[None]] = {}
 
     def wake(self) -> None:
-        """An activity task has arrived."""
+        """An attempt is about to start."""
         if self._aws is None or self._busy.is_set():
             return
         self._busy.set()
@@ -71,7 +78,7 @@ class Watchdog:
 
     def _answer(self, answered: threading.Event) -> None:
         answered.set()
-        if not self._leases and not self._closing.is_set():
+        if not self._leases and not self._attempts and not self._closing.is_set():
             self._busy.clear()
 
     async def _stand_in(self, answered: threading.Event, asked: float) -> None:
@@ -102,7 +109,7 @@ class Watchdog:
         frames = list(traceback.walk_stack(sys._current_frames()[self._loop_thread]))
         stack = "".join(traceback.StackSummary.extract(iter(frames[:8][::-1])).format())
         task, codes = asyncio.current_task(self._loop), {frame.f_code for frame, _ in frames}
-        attempts = [lease.attempt for lease in self._leases.copy()]
+        attempts = self._attempts.copy()
         for attempt in attempts:
             if attempt.task is task:
                 return {**attempt.info.log_fields, "traceback": stack}

@@ -24,6 +24,7 @@ from swfkit.worker.signals import stop_on_signals
 
 if TYPE_CHECKING:
     from swfkit.client import Client
+    from swfkit.worker.deciding import Decider
 
 Roles = Literal["both", "deciders", "activities"]
 
@@ -51,6 +52,7 @@ class Worker:
         grace: How long activities may run on after a stop, before they are asked to stop.
         identity: The worker's name in histories. By default, the host and process id.
         observer: Is told of each finished task and failed call.
+        subprocess_setup: Runs first in each subprocess of a `process=True` activity, to set up logging.
     """
 
     def __init__(
@@ -68,6 +70,7 @@ class Worker:
         grace: Duration = 30,
         identity: str | None = None,
         observer: Observer | None = None,
+        subprocess_setup: Callable[[], object] | None = None,
     ) -> None:
         if not isinstance(app, App) or not hasattr(client, "transport"):
             raise TypeError("Use Worker(app, client), with the client from `async with swfkit.connect(app)`.")
@@ -92,6 +95,7 @@ class Worker:
             "grace": seconds("grace", grace),
             "identity": check_length("identity", identity),
             "observer": observer,
+            "subprocess_setup": subprocess_setup,
         }
         self._loop: asyncio.AbstractEventLoop | None = None
         self._session: Session | None = None
@@ -207,13 +211,18 @@ class Worker:
         pollers = self._session.pollers.get("decision") if self._session else None
         return tuple(pollers.in_hand.values()) if pollers else ()
 
+    @property
+    def decider(self) -> Decider | None:
+        """What answers decision tasks, while the worker runs with that role."""
+        return self._session.decider if self._session else None
+
     def status(self) -> WorkerStatus:
         """The worker's state now. Any thread may call it."""
         session = self._session
         pollers = dict(session.pollers) if session else {}
         states = tuple(each.status() for kind in pollers.values() for each in kind.lists)
         stopping = self._stopped or bool(session and session.stopping.is_set())
-        decider = session.decider if session else None
+        decider = self.decider
         in_hand = {kind: len(each.in_hand) for kind, each in pollers.items()}
         return WorkerStatus(
             live=self._live,

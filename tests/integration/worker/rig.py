@@ -36,7 +36,7 @@ class Decider:
         self._types = set()
 
     def schedule(self, name, *, heartbeat=60, start_to_close=3600, task_list="default", **given):
-        """Start a run with one activity. `text` is its whole input, `meta` adds to "$", the rest are arguments."""
+        """Start a run with one activity. `text` is the whole input; `meta` adds to "$"."""
         if name not in self._types:
             self._types.add(name)
             try:
@@ -158,6 +158,7 @@ class Rig(Clock):
         self.sent = []
         self.faults = {}
         """By operation: an iterator of what each next call raises or returns. None lets it through."""
+        self._workers = []
         self._sleepers = []
         self._order = itertools.count()
 
@@ -190,8 +191,12 @@ class Rig(Clock):
     async def settle(self):
         loop = asyncio.get_running_loop()
         await asyncio.sleep(0)
-        while loop._ready:
-            await asyncio.sleep(0)
+        while loop._ready or any(map(self._deciding, self._workers)):
+            await asyncio.sleep(0 if loop._ready else 0.0005)
+
+    @staticmethod
+    def _deciding(worker):
+        return worker.decider and len(worker.decision_tasks) > worker.decider.locals.waiting
 
     async def advance(self, seconds=0):
         end = self.time() + seconds
@@ -214,6 +219,7 @@ class Rig(Clock):
     @asynccontextmanager
     async def running(self, app, **options):
         worker = self.worker(app, **options)
+        self._workers.append(worker)
         worker.running = asyncio.create_task(worker.run())
         await self.settle()
         try:
@@ -226,7 +232,7 @@ class Rig(Clock):
 
 
 class Server:
-    """The local SWF on real time, in a thread of its own, so that it answers while the test's loop is blocked."""
+    """The local SWF on real time, in its own thread, so that it answers while the test's loop is blocked."""
 
     def __init__(self, portal):
         self._portal = portal
