@@ -187,7 +187,15 @@ class Timeline:
 
     def _marker(self, values: Values, event_id: int, time: float) -> None:
         name, details = values.get("markerName") or "", values.get("details")
-        if self._void:
+        if name.startswith(stored.CARRY_MARKER):  # These count even in a void response.
+            self._carry_parts.append((details or "")[1:])
+            if name == f"{stored.CARRY_MARKER}0":
+                if carried := parse("".join(self._carry_parts), stored.Carried):
+                    self._carried(carried, event_id, time)
+                else:
+                    self._mark("marker", event_id, time, "carried signals").payload = details
+                self._carry_parts.clear()
+        elif self._void:
             self._void[2].append((values, event_id, time))
         elif name.startswith(stored.LOCAL_MARKER):
             try_id = name.removeprefix(stored.LOCAL_MARKER)
@@ -202,11 +210,6 @@ class Timeline:
         elif name.startswith(stored.REFUSED_MARKER):
             mark = self._mark("failed decision", event_id, time, name.removeprefix(stored.REFUSED_MARKER))
             mark.note = details or ""
-        elif name.startswith(stored.CARRY_MARKER):
-            self._carry_parts.append((details or "")[1:])
-            if name == f"{stored.CARRY_MARKER}0":
-                self._carried(parse("".join(self._carry_parts), stored.Carried), event_id, time)
-                self._carry_parts.clear()
         elif not name.startswith(stored.RESERVED):
             self._mark("marker", event_id, time, name).payload = details
 
@@ -235,7 +238,8 @@ class Timeline:
             self._void = (event_id, context, [])
         elif context:
             self._accept(context)
-        if context and (context.status == "stalled" or context.status == "delayed"):
+        # A delay with no error is only the decider copying carried signals.
+        if context and (context.status == "stalled" or (context.status == "delayed" and context.error)):
             stall = Stall(status=context.status, failure=failure_of({"details": context.error}), since=time)
             stall.retry_at = self._stall_due if self._stall_due > time else None
             before, self.stall = self.stall, stall

@@ -43,7 +43,7 @@ def headline(failure: Failure) -> str:
 
 
 def explain(failure: Failure) -> str:
-    """A failure with its traceback and causes, over several lines. Not yet printable."""
+    """A failure's headline and, on further lines, its traceback and causes. Not yet printable."""
     lines = [headline(failure), *failure.traceback.splitlines()]
     if isinstance(failure.data, str) and failure.data != failure.message:
         lines += failure.data.splitlines()

@@ -42,6 +42,11 @@ async function showEntry(key) {
   }
 }
 
+// The times of an open row change at every look, which must not disturb someone who is reading it.
+function refreshEntry(row) {
+  if (row && (row.ended !== undefined || !byId("entry").matches(":hover, :focus-within"))) showEntry(row.key);
+}
+
 const chart = new Chart((key) => {
   history.replaceState(null, "", `${query}#${key}`);
   showEntry(key);
@@ -86,7 +91,7 @@ while (seen.open) {
       for (const [id, html] of Object.entries(update.regions)) fill(id, html);
       chart.update(update.rows, update.start, update.end);
       if (!seen.events) chart.select(location.hash.slice(1));
-      else if (update.rows.some((row) => row.key === chart.selected)) showEntry(chart.selected);
+      else refreshEntry(update.rows.find((row) => row.key === chart.selected));
       pause = update.events > seen.events ? FASTEST_MS : Math.min(SLOWEST_MS, pause * 1.3);
       seen = update;
       report(seen.open ? "Live" : "", "quiet");

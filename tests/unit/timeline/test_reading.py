@@ -148,7 +148,7 @@ def test_links_to_parents_children_and_continued_runs():
 
 def test_signals_carried_in_markers_are_not_unread():
     history = History(continuedExecutionRunId="before")
-    history.decide()
+    history.decide(status="delayed")
     text = stored.dump(stored.Carried([("Add", seal("1", "a")), (stored.CANCEL_SIGNAL, "")]))
     history.add("MarkerRecorded", markerName=f"{stored.CARRY_MARKER}1", details=f"+{text[:9]}")
     history.add("MarkerRecorded", markerName=f"{stored.CARRY_MARKER}0", details=f"+{text[9:]}")
