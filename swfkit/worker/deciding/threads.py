@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from swfkit.errors import SwfkitError
 from swfkit.replay import Replay
+from swfkit.replay.guards import guarded
 
 T = TypeVar("T")
 
@@ -55,6 +56,8 @@ class WorkflowThreads:
 
     def __init__(self) -> None:
         self.deadline: float | None = DEADLINE
+        self.guarded = False
+        """Whether workflow code that calls a clock or draws a random number stalls its run."""
         self._idle: list[_Thread] = []
 
     async def run(self, replay: Replay, work: Callable[[], T]) -> T:
@@ -70,7 +73,7 @@ class WorkflowThreads:
         def job() -> None:
             outcome: tuple[Any, Any]
             try:
-                outcome = future.set_result, work()
+                outcome = future.set_result, guarded(replay, work) if self.guarded else work()
             except BaseException as error:
                 outcome = future.set_exception, WorkflowCodeError(error)
             thread.busy = False
