@@ -6,18 +6,23 @@ import functools
 import os
 import sys
 import threading
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
+import structlog
+
+from swfkit import telemetry
 from swfkit.cli.exits import report
 from swfkit.cli.loading import resolve_app
 from swfkit.cli.logs import adopt_standard_logs, configure_logs
 from swfkit.client import connect
 from swfkit.definitions.app import App
 from swfkit.errors import ConfigurationError, SwfkitError
+from swfkit.telemetry.extra import importing_otel
 from swfkit.worker import Worker
 from swfkit.worker.threads import THREAD_NAME
+from swfkit.worker.worker import check_hints
 
 STARTED, STOP, RELOAD = "started", "stop", "reload"
 _LOOK_SECONDS = 0.1
@@ -33,10 +38,14 @@ class Settings:
     """For `Worker`."""
     log_format: str
     log_level: str
+    status_host: str
+    status_port: int | None
+    metrics: bool
+    trace: bool
 
     def of_process(self, index: int) -> "Settings":
         """The settings of one of several processes."""
-        return self
+        return dataclasses.replace(self, status_port=self.status_port and self.status_port + index)
 
 
 def serve(settings: Settings, supervisor: Connection | None = None) -> None:
@@ -44,10 +53,11 @@ def serve(settings: Settings, supervisor: Connection | None = None) -> None:
     app = resolve_app(settings.app, settings.domain)
     adopt_standard_logs(settings.log_format, settings.log_level)
     try:
-        for definition in (*app.activities.values(), *app.workflows.values()):
-            _ = definition.converter
+        check_hints(app)
     except TypeError as error:
         raise ConfigurationError(str(error)) from None
+    if settings.trace and not any(isinstance(layer, telemetry.Tracing) for layer in app.middleware):
+        app.middleware = (telemetry.tracing, *app.middleware)
     asyncio.run(_serve(app, settings, supervisor))
     # Python would wait for ever for the thread of an activity that has been handed back.
     if any(thread.name.startswith(THREAD_NAME) for thread in threading.enumerate()):
@@ -67,10 +77,30 @@ def serve_supervised(settings: Settings, supervisor: Connection) -> None:
         pass  # Before the worker had begun to handle signals, and so to take tasks.
 
 
+def _metrics(settings: Settings) -> telemetry.Metrics | None:
+    if not settings.metrics:
+        return None
+    if settings.status_port is not None:
+        return telemetry.Metrics()
+    with importing_otel("--metrics"):
+        from opentelemetry.metrics import get_meter_provider
+    return telemetry.Metrics(get_meter_provider())
+
+
 async def _serve(app: App, settings: Settings, supervisor: Connection | None) -> None:
     logs = functools.partial(configure_logs, settings.log_format, settings.log_level)
-    async with connect(app) as client:
-        worker = Worker(app, client, subprocess_setup=logs, **settings.options)
+    metrics = _metrics(settings)
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(connect(app))
+        worker = Worker(app, client, observer=metrics, subprocess_setup=logs, **settings.options)
+        if metrics:
+            metrics.watch(worker)
+        if settings.status_port is not None:
+            status = telemetry.serve_status(
+                worker, settings.status_host, settings.status_port, metrics=metrics
+            )
+            url = await stack.enter_async_context(status)
+            structlog.get_logger("swfkit.worker").info("Serving the worker's status", url=url)
         running = asyncio.create_task(worker.run())
         obeying = asyncio.create_task(_obey(supervisor, worker, running)) if supervisor else None
         await asyncio.wait([running])
@@ -90,7 +120,7 @@ async def _obey(supervisor: Connection, worker: Worker, running: asyncio.Task[No
         with suppress(EOFError, OSError):
             message = supervisor.recv()
         with suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(lambda: order.done() or order.set_result(message))
+            loop.call_soon_threadsafe(order.set_result, message)
 
     threading.Thread(target=listen, daemon=True).start()
     while not worker.status().pollers and not order.done():

@@ -87,6 +87,30 @@ def worker(
     log_level: Annotated[
         LogLevel, _flag("--log-level", "Watching", "The least level to log.", case_sensitive=False)
     ] = LogLevel.INFO,
+    status_port: Annotated[
+        int | None,
+        _flag(
+            "--status-port",
+            "Watching",
+            "Serve /livez and /readyz. Each further process takes the next port.",
+            min=0,
+            max=65_535,
+        ),
+    ] = None,
+    status_host: Annotated[
+        str, _flag("--status-host", "Watching", "The address to serve them on.")
+    ] = "127.0.0.1",
+    metrics: Annotated[
+        bool,
+        _flag(
+            "--metrics",
+            "Watching",
+            "Serve /metrics too; with no status port, use OpenTelemetry's global provider.",
+        ),
+    ] = False,
+    trace: Annotated[
+        bool, _flag("--trace", "Watching", "Send spans to OpenTelemetry's global provider.")
+    ] = False,
 ) -> None:
     """Run an App's workflows and activities, until SIGTERM or Ctrl-C."""
     from swfkit.cli.logs import configure_logs
@@ -107,7 +131,17 @@ def worker(
         }
     except ValueError as error:
         raise InputError(str(error)) from None
-    settings = Settings(app=app, domain=domain, options=options, log_format=log_format, log_level=log_level)
+    settings = Settings(
+        app=app,
+        domain=domain,
+        options=options,
+        log_format=log_format,
+        log_level=log_level,
+        status_host=status_host,
+        status_port=status_port,
+        metrics=metrics,
+        trace=trace,
+    )
     configure_logs(log_format, log_level)
     if processes == 1 and not reload:
         serve(settings)

@@ -35,6 +35,13 @@ def _count(name: str, value: int, least: int) -> int:
     return value
 
 
+def check_hints(app: App) -> None:
+    """Raise `TypeError` for a type hint that cannot be resolved, which should not wait for a task."""
+    definitions: list[Definition[Any]] = [*app.activities.values(), *app.workflows.values()]
+    for definition in definitions:
+        _ = definition.converter
+
+
 class Worker:
     """Runs an app's workflows and activities.
 
@@ -109,9 +116,7 @@ class Worker:
 
     def _plan(self) -> Plan:
         app = self.app
-        definitions: list[Definition[Any]] = [*app.activities.values(), *app.workflows.values()]
-        for definition in definitions:
-            _ = definition.converter  # A hint that cannot be resolved should not wait for a task.
+        check_hints(app)
         activities = [each for each in app.activities.values() if self.implementation(each)]
         for each in activities:
             if each.execution.process and self.implementation(each) is each.fn:

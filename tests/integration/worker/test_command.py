@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import aiohttp
 import pytest
 import structlog
 import typer
@@ -104,6 +105,7 @@ async def test_a_signal_drains_and_a_second_exits_at_once(server, command):
     assert worker.process.poll() is None
     worker.process.send_signal(signal.SIGINT)
     assert await worker.exit_code() == 130
+    assert not worker.lines("Serving")
     assert len(worker.lines()) == len(worker.output.splitlines())
     assert worker.lines("asked")[0]["logger"] == "shop"
 
@@ -150,6 +152,18 @@ async def test_a_subprocess_logs_like_its_worker_and_dies_with_it(server, comman
     with open(tmp_path / "alive") as alive:
         worker.process.kill()
         assert alive.read() == ""  # It ends once no process has it open for writing.
+
+
+async def test_the_status_port_serves_probes_and_metrics(server, command):
+    worker = command("--status-port", "0", "--metrics", "--trace")
+    await server.schedule("who").closed()
+    await server.schedule("who").closed()
+    (line,) = worker.lines("Serving")
+    async with aiohttp.ClientSession(line["url"]) as session:
+        async with session.get("/readyz") as reply:
+            assert reply.status == 200
+        async with session.get("/metrics") as reply:
+            assert 'activity="who",outcome="completed"' in await reply.text()
 
 
 def test_every_flag_has_an_environment_variable():
