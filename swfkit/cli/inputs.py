@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 from swfkit.cli.exits import InputError
@@ -109,17 +110,25 @@ def definition(definitions: Iterable[D], name: str, version: str | None, what: s
 
 
 def channel(app: App, target: str, kind: type[C], name: str) -> C:
-    """The signal or request of this name, among the globals of the packages that define the app."""
-    modules = {target.partition(":")[0], *(each.fn.__module__ for each in app.workflows.values())}
-    packages = {module.partition(".")[0] for module in modules}
-    spaces = [vars(module) for key, module in list(sys.modules.items()) if key.partition(".")[0] in packages]
-    found: list[C] = [value for space in spaces for value in space.values() if issubclass(type(value), kind)]
-    for each in found:
-        if each.name == name:
-            return each
+    """The signal or request of this name. An App does not list them, so they are sought among globals."""
+    own = {target.partition(":")[0], *(each.fn.__module__ for each in app.workflows.values())}
+    packages = {module.partition(".")[0] for module in own}
+    near = [sys.modules[module] for module in own if module in sys.modules]
+    near += [value for module in near for value in vars(module).values() if type(value) is ModuleType]
+    far = [module for key, module in list(sys.modules.items()) if key.partition(".")[0] in packages]
+    names: set[str] = set()
+    for modules in (near, far):
+        found: list[C] = [
+            each for module in modules for each in vars(module).values() if issubclass(type(each), kind)
+        ]
+        names = names or {each.name for each in found}
+        by_type = {getattr(each, "__orig_class__", None): each for each in found if each.name == name}
+        if len(by_type) > 1:
+            raise InputError(f"{name!r} is declared with several types. To send it unchecked, pass --raw.")
+        if by_type:
+            return by_type.popitem()[1]
     raise InputError(
-        f"The App's modules declare no {kind.__name__} {name!r}. {_choices(each.name for each in found)} "
-        "To send it unchecked, pass --raw."
+        f"The App declares no {kind.__name__} {name!r}. {_choices(names)} To send it unchecked, pass --raw."
     )
 
 

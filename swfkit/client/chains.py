@@ -148,26 +148,33 @@ class Chain:
 
     async def deliver(self, message: Message) -> None:
         """Send a message to the chain's open run, or raise `UnknownRunError`."""
-        unresolved = self._tip is None
+        may_be_unlisted = self._tip is None
         try:
             run_id = await self.tip()
-            while not await self._send(message, run_id):
+            while refusal := await self._send(message, run_id):
+                if refusal.resent:
+                    may_be_unlisted = False
+                    # The reply was lost, so it may be this very message that closed the run.
+                    if await self._got(message, run_id):
+                        return
+                else:
+                    await self._closed_history(run_id, bool)
                 run_id, events = await self.end()
                 if closing := responses.close(events):
                     raise UnknownRunError(
                         f"{self.workflow_id!r} is closed ({CLOSE_STATUS[closing['eventType']]}), so "
                         "nothing was sent.",
-                        code="UnknownResourceFault",
+                        code=refusal.code,
                     )
         except UnknownRunError:
             # The lists may not show a new run yet, but SWF knows which is open.
-            if not unresolved or not await self._send(message, None):
+            if not may_be_unlisted or await self._send(message, None):
                 raise
             self._superseded = {self.first, self._tip}
             self.first = self._tip = None
 
-    async def _send(self, message: Message, run_id: str | None) -> bool:
-        """Whether the run got the message. Without a run id it is sent only once."""
+    async def _send(self, message: Message, run_id: str | None) -> ServiceError | None:
+        """Returns SWF's refusal if the run is not open. Without a run id there is only one try."""
         params = {"domain": self._domain, "workflowId": self.workflow_id, **message.members}
         try:
             await self._transport.call(
@@ -176,33 +183,34 @@ class Chain:
                 patience=_RESEND_SECONDS if run_id else 0,
                 repeatable=message.repeatable,
             )
-        except UnavailableError as error:
-            if not error.resent:
-                raise
-            raise UnavailableError(
-                f"{error} It may or may not have reached {self.workflow_id!r}.", code=error.code, resent=True
-            ) from error
         except ServiceError as error:
-            if error.code != "UnknownResourceFault":
-                raise
-            if run_id is None:
-                return False
-            # After a lost reply, it may be this very message that closed the run.
-            events = await self._closed_history(run_id, message.recorded_as if error.resent else bool)
-            return error.resent and any(map(message.recorded_as, events))
-        return True
+            if error.code == "UnknownResourceFault":
+                return error
+            if error.resent:
+                raise self._in_doubt(error) from error
+            raise
+        return None
 
-    async def _closed_history(self, run_id: str, sought: Callable[[Event], bool]) -> list[Event]:
-        """The events of a run that SWF says is closed, from the close back to the one sought."""
+    async def _got(self, message: Message, run_id: str) -> bool:
+        """Whether a closed run's history shows a message."""
+        try:
+            events = await self._closed_history(run_id, lambda seen: any(map(message.recorded_as, seen)))
+        except ServiceError as error:
+            raise self._in_doubt(error) from error
+        return any(map(message.recorded_as, events))
+
+    def _in_doubt(self, error: ServiceError) -> UnavailableError:
+        message = f"It may or may not have reached {self.workflow_id!r}. {error}"
+        return UnavailableError(message, code=error.code, resent=True)
+
+    async def _closed_history(self, run_id: str, enough: Enough) -> list[Event]:
+        """The newest events of a run that SWF says is closed, once they show that."""
         deadline, looks = self._clock.monotonic() + PATIENCE, 0
-        while True:
-            events = await self.read(run_id, enough=lambda seen: any(map(sought, seen)))
-            if responses.close(events):
-                return events
+        while not responses.close(events := await self.read(run_id, enough=enough)):
             if self._clock.monotonic() > deadline:
                 raise UnavailableError(
-                    f"SWF says that {self.workflow_id!r} is closed, but its history does not show it yet.",
-                    resent=sought is not bool,
+                    f"SWF says that {self.workflow_id!r} is closed, but its history does not."
                 )
             looks += 1
             await self._clock.sleep(backoff(looks, most=2))
+        return events

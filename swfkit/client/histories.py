@@ -28,7 +28,7 @@ class _Quota:
     def __init__(self, clock: Clock) -> None:
         self.calls = Pacer(clock, per_second=50, burst=1_800)
         # Long waits get only a part, so that a short run never queues behind them.
-        self.long_waits = Pacer(clock, per_second=35, burst=1_000)
+        self.long_waits = Pacer(clock, per_second=35, burst=100)
         self.short_waits = 0
 
 
