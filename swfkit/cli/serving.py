@@ -58,7 +58,14 @@ def serve(settings: Settings, supervisor: Connection | None = None) -> None:
         raise ConfigurationError(str(error)) from None
     if settings.trace and not any(isinstance(layer, telemetry.Tracing) for layer in app.middleware):
         app.middleware = (telemetry.tracing, *app.middleware)
-    asyncio.run(_serve(app, settings, supervisor))
+    with asyncio.Runner() as runner:
+        loop = runner.get_loop()
+        main = loop.create_task(_serve(app, settings, supervisor))
+        while not main.done():
+            # asyncio ends the loop when any task raises it, such as one that an activity started.
+            with suppress(SystemExit):
+                loop.run_until_complete(main)
+        main.result()
     # Python would wait for ever for the thread of an activity that has been handed back.
     if any(thread.name.startswith(THREAD_NAME) for thread in threading.enumerate()):
         sys.stdout.flush()

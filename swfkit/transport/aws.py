@@ -23,8 +23,11 @@ _BODY = "swfkit_body"
 _CALL_SECONDS = 15
 _CONNECT_SECONDS = 5
 
-END_POLLS = "/swfkit/end-polls"
-"""A local server that answers a POST here with 204 has answered every poll that it held."""
+END_POLLS = "/_swfkit/polls"
+"""A local server that answers a DELETE here with 204 has ended every poll that it held.
+
+Other emulators read a path as an S3 key, and no bucket's name starts with an underscore.
+"""
 
 
 def is_loopback(url: str | None) -> bool:
@@ -150,7 +153,7 @@ class AwsWire:
             return False
         url, timeout = self.endpoint.rstrip("/") + END_POLLS, aiohttp.ClientTimeout(1)
         try:
-            async with aiohttp.request("POST", url, timeout=timeout, allow_redirects=False) as reply:
+            async with aiohttp.request("DELETE", url, timeout=timeout, allow_redirects=False) as reply:
                 return reply.status == 204
         except (aiohttp.ClientError, OSError):
             return False

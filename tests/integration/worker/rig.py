@@ -252,6 +252,6 @@ class Server:
 
         with start_blocking_portal() as portal:
             server = cls(portal)
-            served = serve(server.swf, mount=lambda app: app.router.add_post(END_POLLS, end_polls))
+            served = serve(server.swf, mount=lambda app: app.router.add_delete(END_POLLS, end_polls))
             with portal.wrap_async_context_manager(served) as server.url:
                 yield server

@@ -19,7 +19,7 @@ from swfkit.local import Behaviour
 from tests.integration.worker.rig import until
 
 SHOP = """
-import logging, os, time
+import asyncio, logging, os, sys, time
 import swfkit
 from swfkit import activity
 
@@ -29,6 +29,13 @@ app = swfkit.App(domain="shop")
 async def who() -> list:
     logging.getLogger("shop").info("asked")
     return [os.getpid(), "first"]
+
+@app.activity
+async def leave() -> None:
+    async def helper():
+        sys.exit(1)
+
+    await asyncio.create_task(helper())
 
 @app.activity
 def block() -> None:
@@ -95,6 +102,7 @@ def command(server, tmp_path):
 
 async def test_a_signal_drains_and_a_second_exits_at_once(server, command):
     worker = command(SWFKIT_GRACE="0", SWFKIT_MAX_ACTIVITIES="2")
+    assert (await server.schedule("leave").closed()).failure["type"] == "SystemExit"
     await server.schedule("who").closed()
     nap, block = server.schedule("nap"), server.schedule("block")
     await until(lambda: block.state == "Started")
