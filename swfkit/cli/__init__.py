@@ -6,7 +6,7 @@ history is printed only through `printable`. Commands hold no logic that Python 
 
 import typer
 
-from swfkit.cli import dev, listing, messages, reading, registering, starting, steering, ui, worker
+from swfkit.cli import dev, listing, messages, reading, registering, schedule, starting, steering, ui, worker
 from swfkit.cli.exits import Commands
 
 cli = typer.Typer(
@@ -45,6 +45,7 @@ for _command in (
     registering.undeprecate,
 ):
     cli.command("list" if _command is listing.list_runs else None)(_command)
+cli.add_typer(schedule.schedule, name="schedule")
 
 
 def main() -> None:

@@ -74,7 +74,7 @@ def start(
     if target and not raw:
         with checking():
             workflow = inputs.definition(app.workflows.values(), name, version, "workflow").options(**options)
-            args, kwargs = _arguments(workflow, text)
+            args, kwargs = typed_arguments(workflow, text)
     elif not raw:
         inputs.check_untyped(text)
     if attach and not (workflow and workflow.settings.id):
@@ -96,7 +96,8 @@ def start(
     with_client(app, work)
 
 
-def _arguments(workflow: Workflow[..., Any], text: str) -> Arguments:
+def typed_arguments(workflow: Workflow[..., Any], text: str) -> Arguments:
+    """The arguments in an input, checked against the workflow's types."""
     converter = workflow.converter
     if isinstance(converter, Json) and text:
         inputs.check_typed(text, lambda text: converter.encode_input(*converter.decode_input(text)))

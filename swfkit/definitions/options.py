@@ -47,7 +47,8 @@ class WorkflowKeywords(CommonKeywords, total=False):
     lambda_role: str | None
 
 
-def _check_choice(what: str, value: str, choices: Any) -> None:
+def check_choice(what: str, value: str, choices: Any) -> None:
+    """Refuse a value that is not in a Literal type."""
     if value not in get_args(choices):
         raise ValueError(f"{what} must be one of {', '.join(map(repr, get_args(choices)))}, not {value!r}.")
 
@@ -67,7 +68,7 @@ class Options:
             check_name("task list", self.task_list)
         if self.priority is not None and (type(self.priority) is not int or abs(self.priority + 0.5) > 2**31):
             raise ValueError(f"priority must be a 32-bit integer, not {self.priority!r}.")
-        _check_choice("cancellation", self.cancellation, Cancellation)
+        check_choice("cancellation", self.cancellation, Cancellation)
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A copy with some options changed."""
@@ -123,7 +124,7 @@ class WorkflowOptions(Options):
 
     timeout: int = limits.RUN_SECONDS
     decision_timeout: int = 30
-    tags: Sequence[str] = ()
+    tags: tuple[str, ...] = ()
     child_policy: ChildPolicy = "REQUEST_CANCEL"
     """What happens to the run's children if it is terminated or times out."""
     lambda_role: str | None = None
@@ -139,7 +140,7 @@ class WorkflowOptions(Options):
         if isinstance(self.tags, str) or len(self.tags) > limits.TAGS:
             raise ValueError(f"tags must be a list of at most {limits.TAGS} strings, not {self.tags!r}.")
         object.__setattr__(self, "tags", tuple(check_length("tag", tag) for tag in self.tags))
-        _check_choice("child_policy", self.child_policy, ChildPolicy)
+        check_choice("child_policy", self.child_policy, ChildPolicy)
 
     def to_wire(self, default_task_list: str) -> dict[str, Any]:
         """The members that starting a run, starting a child and continuing as new share."""
@@ -165,7 +166,7 @@ class WorkflowOptions(Options):
             priority=int(started["taskPriority"]) if "taskPriority" in started else None,
             timeout=finite("executionStartToCloseTimeout", cls.timeout),
             decision_timeout=finite("taskStartToCloseTimeout", cls.decision_timeout),
-            tags=[tag for tag in started.get("tagList", ()) if tag],
+            tags=tuple(filter(None, started.get("tagList", ()))),
             child_policy=started.get("childPolicy", cls.child_policy),
             lambda_role=started.get("lambdaRole"),
         )

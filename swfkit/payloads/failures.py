@@ -4,6 +4,7 @@ import itertools
 import traceback
 from collections.abc import Iterator
 from datetime import timedelta
+from types import TracebackType
 from typing import Any
 
 import msgspec
@@ -55,9 +56,17 @@ def _delay(value: object) -> float | None:
     )
 
 
+def _from_user_code(first: TracebackType | None) -> TracebackType | None:
+    """A traceback without the frames of swfkit and asyncio that led to the user's code."""
+    entry = first
+    while entry and entry.tb_frame.f_globals.get("__name__", "").startswith(("swfkit.", "asyncio.")):
+        entry = entry.tb_next
+    return entry or first
+
+
 def _describe(error: BaseException) -> Failure:
     notes = getattr(error, "__notes__", None)
-    lines = traceback.format_tb(error.__traceback__)
+    lines = traceback.format_tb(_from_user_code(error.__traceback__))
     lines += [f"{_text(note)}\n" for note in (notes if isinstance(notes, list) else ())]
     failure = Failure(_text(type(error).__name__), "")
     # A subclass may not have called FailureError.__init__.

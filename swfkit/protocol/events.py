@@ -4,6 +4,7 @@ Both stay the dictionaries that they are on the wire, so an attribute or type th
 passes through whole. Timestamps are epoch seconds.
 """
 
+import functools
 from typing import Any, TypeAlias
 
 Event: TypeAlias = dict[str, Any]
@@ -29,6 +30,7 @@ CLOSING_DECISIONS = frozenset(
 )
 
 
+@functools.lru_cache(maxsize=256)
 def event_key(event_type: str) -> str:
     """The member of an event that holds its attributes."""
     return f"{event_type[:1].lower()}{event_type[1:]}EventAttributes"

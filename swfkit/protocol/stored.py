@@ -32,13 +32,13 @@ class Context(msgspec.Struct, omit_defaults=True):
     """The `executionContext` of a response.
 
     A response with a `status` is void unless it closed the run: replay skips it, and what it
-    recorded (replies, state) does not count. `error` and `state` are payloads, so codecs apply.
+    recorded (replies, state) does not count, carry markers apart. `error` and `state` are payloads, so codecs apply.
     """
 
     swfkit: int
     """The format version."""
     status: Literal["closing", "stalled", "delayed"] | None = None
-    """`stalled` needs a deploy; `delayed` waits for a codec's storage or key."""
+    """`stalled` needs a deploy; `delayed` waits for a codec's storage or key, a rate, or carried signals."""
     run: tuple[str, str] | None = None
     """In the first response: the workflow id and run id, which no event holds and replay needs."""
     unsent: int = 0

@@ -165,7 +165,7 @@ class Execution:
             name=self.workflow.name,
             version=self.workflow.version,
             task_list=self.started["taskList"]["name"],
-            tags=tuple(self.started.get("tagList", ())),
+            tags=tuple(filter(None, self.started.get("tagList", ()))),
             started_at=datetime.fromtimestamp(self.started_at, UTC),
             parent_id=self.started.get("parentWorkflowExecution", {}).get("workflowId"),
             previous_run_id=self.started.get("continuedExecutionRunId"),

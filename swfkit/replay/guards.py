@@ -47,12 +47,12 @@ _GLOBAL_RANDOM = random.random.__self__  # type: ignore[attr-defined]
 
 def guarded(replay: Replay, work: Callable[[], T]) -> T:
     """Call `work`, which runs `replay`'s code. Raises `NondeterminismError` even if that code catches it."""
-    boundary = sys._getframe()
+
     caught: list[NondeterminismError] = []
 
     def hook(frame: FrameType, event: str, function: Any) -> None:
         if event == "c_call" and function.__name__ in _SUSPECTS and (offence := _offence(function, frame)):
-            stack = _stack(frame, boundary)
+            stack = _stack(frame)
             if not (replay.execution.loop.dead or any(map(_is_exempt, stack))):
                 caught.append(_error(replay, stack, *offence))
                 raise caught[0]
@@ -67,7 +67,6 @@ def guarded(replay: Replay, work: Callable[[], T]) -> T:
             profiler.enable()
         else:
             sys.setprofile(profiler)
-        del boundary
         if caught:
             raise caught[0] from None
 
@@ -98,9 +97,9 @@ def _offence(function: Any, caller: FrameType) -> tuple[str, str] | None:
     return None
 
 
-def _stack(frame: FrameType | None, boundary: FrameType) -> list[FrameType]:
+def _stack(frame: FrameType | None) -> list[FrameType]:
     frames = []
-    while frame and frame is not boundary:
+    while frame and frame.f_code is not guarded.__code__:
         frames.append(frame)
         frame = frame.f_back
     return frames

@@ -384,6 +384,6 @@ def _read_context(event_id: int, text: str | None) -> stored.Context:
     if context is None or context.swfkit > stored.FORMAT:
         raise NondeterminismError(
             f"Event {event_id} was written by another library or by a newer swfkit; this one "
-            f"reads format {stored.FORMAT}. Upgrade, or keep this run on a task list of its own."
+            f"reads format {stored.FORMAT}. Upgrade, or keep this run on its own task list."
         )
     return context

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from swfkit.errors import PayloadError, PayloadTooLargeError
-from swfkit.payloads.codecs import PREFIX, Codecs
+from swfkit.payloads.codecs import Codecs
+from swfkit.payloads.history import decode_payloads
 from swfkit.protocol import limits
-from swfkit.protocol.events import Decision, Event, attributes, decision_key, event_key
+from swfkit.protocol.events import Decision, Event, decision_key
 from swfkit.protocol.fields import PAYLOADS
 from swfkit.replay import Outgoing
 
@@ -32,31 +33,14 @@ async def _each(work: Callable[[T], Awaitable[R]], items: Sequence[T]) -> list[R
 
 async def decode_events(events: list[Event], codecs: Codecs) -> list[Event]:
     """The events with their payloads decoded. One that nobody could decode stays as it is."""
-    encoded = [
-        (position, member) for position, event in enumerate(events) if (member := _encoded_member(event))
-    ]
-    events = list(events) if encoded else events
 
-    async def decode(place: tuple[int, str]) -> None:
-        event, member = events[place[0]], place[1]
+    async def decode(text: str) -> str:
         try:
-            text = await codecs.decode(attributes(event)[member])
+            return await codecs.decode(text)
         except PayloadError:
-            return
-        events[place[0]] = {**event, event_key(event["eventType"]): {**attributes(event), member: text}}
+            return text
 
-    for start in range(0, len(encoded), _AT_ONCE):
-        await _each(decode, encoded[start : start + _AT_ONCE])
-    return events
-
-
-def _encoded_member(event: Event) -> str | None:
-    if not event["eventType"].startswith("DecisionTask"):
-        facts = attributes(event)
-        for member in PAYLOADS:
-            if facts.get(member, "").startswith(PREFIX):
-                return member
-    return None
+    return await decode_payloads(events, decode)
 
 
 class Batch:
