@@ -110,7 +110,8 @@ class Activity(Definition[ActivityOptions], Generic[P, R_co]):
     execution = Execution()
     is_lambda = False
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, R_co]:
+    # With Any in this type, mypy would lose the results of asyncio.gather(f(), g()).
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Coroutine[object, None, R_co]:
         input = self.converter.encode_input(args, kwargs)
         return _outcome(self._runtime().start_activity, self, input)
 
@@ -132,7 +133,7 @@ class Workflow(Definition[WorkflowOptions], Generic[P, R_co]):
 
     fails_on: tuple[type[Exception], ...] = ()
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, R_co]:
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Coroutine[object, None, R_co]:
         input = self.converter.encode_input(args, kwargs)
         return _outcome(self._runtime().start_child, self, input)
 
