@@ -6,7 +6,19 @@ history is printed only through `printable`. Commands hold no logic that Python 
 
 import typer
 
-from swfkit.cli import dev, listing, messages, reading, registering, schedule, starting, steering, ui, worker
+from swfkit.cli import (
+    dev,
+    listing,
+    messages,
+    reading,
+    registering,
+    replay,
+    schedule,
+    starting,
+    steering,
+    ui,
+    worker,
+)
 from swfkit.cli.exits import Commands
 
 cli = typer.Typer(
@@ -33,6 +45,8 @@ for _command in (
     listing.list_runs,
     reading.describe,
     reading.history,
+    replay.stack,
+    replay.replay,
     messages.state,
     messages.signal,
     messages.request,

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import sys
+import traceback
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any, TypeAlias
@@ -30,6 +31,15 @@ def calling_site(depth: int) -> Site | None:
         if not file.startswith(_OURS):
             return file, frame.f_lineno
         frame = frame.f_back
+    return None
+
+
+def raising_site(error: BaseException) -> Site | None:
+    """The innermost line of workflow code that an exception passed through."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package != "swfkit" and package not in sys.stdlib_module_names:
+            return frame.f_code.co_filename, line
     return None
 
 

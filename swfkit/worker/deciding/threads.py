@@ -36,6 +36,13 @@ class _Interrupted(BaseException):
     pass
 
 
+def interrupt(thread: threading.Thread) -> None:
+    """Raise an exception in a thread, as soon as it next runs Python code."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+        ctypes.c_ulong(thread.ident or 0), ctypes.py_object(_Interrupted)
+    )
+
+
 class _Thread(threading.Thread):
     def __init__(self) -> None:
         # A daemon, unlike an executor's thread, cannot keep the process from exiting.
@@ -99,9 +106,7 @@ class WorkflowThreads:
                 timer.cancel()
             if thread.busy:
                 replay.abandon()
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                    ctypes.c_ulong(thread.ident or 0), ctypes.py_object(_Interrupted)
-                )
+                interrupt(thread)
                 thread.jobs.put(None)
             elif len(self._idle) < _IDLE_THREADS:
                 self._idle.append(thread)
