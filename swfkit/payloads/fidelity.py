@@ -197,14 +197,17 @@ def difference(sent: Any, got: Any, node: Any = None, path: str = "$") -> str | 
     for key, step, one, other in pairs:
         if found := difference(one, other, _child(node, got, key), path + step):
             return found
-    return _zone_loss(sent, path) if isinstance(sent, dict) else None
+    return _loss_in_keys(sent, path) if isinstance(sent, dict) else None
 
 
 def _leaf_difference(sent: Any, got: Any, path: str, untyped: bool) -> str | None:
-    if found := _zone_loss(sent if isinstance(sent, set | frozenset) else [sent], path):
-        return found
+    if isinstance(sent, datetime | time) and _has_zone_rules(sent):
+        return (
+            f"the time at `{path}` would lose its zone's daylight-saving rules. Send "
+            "value.astimezone(UTC), and the zone's name beside it if that is needed"
+        )
     if sent == got and _fields(sent) is None:
-        return None
+        return _loss_in_keys(sent, path) if isinstance(sent, set | frozenset) else None
     both_nan = sent != sent and got != got
     # Such as a lock that a model builds for itself: it never travels, and equals only itself.
     opaque = _class(sent).__eq__ is object.__eq__ and not isinstance(sent, Enum)
@@ -213,13 +216,9 @@ def _leaf_difference(sent: Any, got: Any, path: str, untyped: bool) -> str | Non
     return _changed(sent, got, path, untyped)
 
 
-def _zone_loss(values: Any, path: str) -> str | None:
-    if any(isinstance(value, datetime | time) and _has_zone_rules(value) for value in values):
-        return (
-            f"the time at `{path}` would lose its zone's daylight-saving rules. Send "
-            "value.astimezone(UTC), and the zone's name beside it if that is needed"
-        )
-    return None
+def _loss_in_keys(keys: Iterable[Any], path: str) -> str | None:
+    """Keys are paired by equality, so all that is left to find is what equality cannot see."""
+    return next(filter(None, (difference(key, key, None, f"{path}[...]") for key in keys)), None)
 
 
 def _changed(sent: Any, got: Any, path: str, untyped: bool) -> str:

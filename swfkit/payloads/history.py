@@ -8,7 +8,7 @@ from swfkit.payloads.codecs import PREFIX
 from swfkit.protocol.events import Event, event_key
 from swfkit.protocol.fields import PAYLOADS
 
-_AT_ONCE = 16
+AT_ONCE = 16
 _BARE = frozenset(
     {"DecisionTaskScheduled", "DecisionTaskStarted", "DecisionTaskCompleted", "ActivityTaskStarted"}
 )
@@ -43,5 +43,5 @@ async def decode_payloads(events: Iterable[Event], decode: Callable[[str], Await
     if len(places) == 1:
         await work()
     elif places:
-        await asyncio.gather(*(work() for _ in places[:_AT_ONCE]))
+        await asyncio.gather(*(work() for _ in places[:AT_ONCE]))
     return result

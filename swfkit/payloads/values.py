@@ -1,6 +1,5 @@
 """One value of a declared type, as JSON."""
 
-import functools
 import json
 import re
 import sys
@@ -45,9 +44,6 @@ def _encoder(*, by_alias: bool) -> Callable[[Any], bytes]:
 
 _encode = _encoder(by_alias=True)
 _encode_by_name = _encoder(by_alias=False)
-_to_builtins = functools.partial(
-    msgspec.to_builtins, enc_hook=lambda value: value.model_dump(round_trip=True, warnings=False)
-)
 
 
 def _decode_model(cls: Any, value: Any) -> Any:
@@ -129,12 +125,15 @@ class JsonType(Generic[T]):
         return value
 
 
+def _model_fields(value: Any) -> Any:
+    return value.model_dump(round_trip=True, warnings=False) if is_model(type(value)) else None
+
+
 def _plain_json(value: Any) -> str:
     data = _encode(value)
     if b"null" in data:
         # msgspec writes NaN and infinity as null.
-        builtins = _to_builtins(value, str_keys=True)
-        json.dumps(builtins, allow_nan=False)
+        json.dumps(msgspec.to_builtins(value, enc_hook=_model_fields, str_keys=True), allow_nan=False)
     return data.decode()
 
 

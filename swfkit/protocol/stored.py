@@ -32,7 +32,8 @@ class Context(msgspec.Struct, omit_defaults=True):
     """The `executionContext` of a response.
 
     A response with a `status` is void unless it closed the run: replay skips it, and what it
-    recorded (replies, state) does not count, carry markers apart. `error` and `state` are payloads, so codecs apply.
+    recorded (replies, state) does not count, carry markers apart. `error` and `state` are payloads, so
+    codecs apply.
     """
 
     swfkit: int

@@ -61,13 +61,15 @@ class Execution:
         """Entries, by the id of the event that accepted or refused them."""
         self.timers: dict[str, Timer] = {}
         self.timer_cancels: dict[str, None] = {}
+        self.wake_times: dict[str, float] = {}
+        """When each of swfkit's own open timers is due."""
         self.locals: dict[str, LocalCommand] = {}
         self.local_news: dict[str, LocalCommand] = {}
         """The local activities that the worker has yet to start, or to cancel."""
         self.local_epoch = 0
 
         self.undelivered: deque[Event] = deque()
-        self.history_length = 0
+        self.history_length = self.steps = 0
         self.replaying = True
         self.muted = False
         """Silences the logger in an activation that is new but will not be sent."""
@@ -212,6 +214,7 @@ class Execution:
 
     def run_until_idle(self) -> None:
         """Run workflow code as far as it can go. Raises the bug that stalls it, if there is one."""
+        self.steps += 1
         self.loop.run_until_idle()
         if self.loop.winding_down:
             while not (self._bug or self._swept or self.loop.tasks):

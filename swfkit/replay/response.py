@@ -49,12 +49,10 @@ class Plan:
     activation is then void, which is only possible because it has had no effect.
     """
 
-    def __init__(
-        self, run: Execution, headers: dict[str, str], *, first: bool, woken_at: float | None
-    ) -> None:
+    def __init__(self, run: Execution, headers: dict[str, str], *, first: bool) -> None:
         entries, self._wake_at = run.outbox.select(run.loop.now)
         self._now, self._task_id, self._waiting = run.loop.now, run.history_length, run.outbox.size
-        self._woken_at = math.inf if woken_at is None else woken_at
+        self._woken_at = min(run.wake_times.values(), default=math.inf)
         self._context = stored.Context(
             stored.FORMAT,
             run=(run.workflow_id, run.run_id) if first else None,

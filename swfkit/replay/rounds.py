@@ -7,18 +7,18 @@ from swfkit.errors import (
     ConfigurationError,
     NondeterminismError,
     PayloadError,
-    ServiceError,
-    UnavailableError,
 )
 from swfkit.protocol import stored
 from swfkit.protocol.events import Event, attributes
-from swfkit.replay import carry, matching, outbox
-from swfkit.replay.commands.base import TOO_LARGE, Attributes, Entry, is_transient
+from swfkit.replay import carry
+from swfkit.replay.commands.base import TOO_LARGE, Attributes
 from swfkit.replay.commands.local import LocalCommand
 from swfkit.replay.execution import Execution
 from swfkit.replay.frames import waiting_frames
+from swfkit.replay.matching import Matcher
+from swfkit.replay.mismatch import mismatch
 from swfkit.replay.response import Plan, closing_event
-from swfkit.replay.routes import ROUTES, Role, Route
+from swfkit.replay.routes import ROUTES, Role
 
 _ACTIVE = {name: route for name, route in ROUTES.items() if route.role is not Role.IGNORED}
 _TASK_STARTED, _TASK_COMPLETED, _ACCEPTED, _OUTCOME = (
@@ -27,7 +27,6 @@ _TASK_STARTED, _TASK_COMPLETED, _ACCEPTED, _OUTCOME = (
     Role.ACCEPTED,
     Role.OUTCOME,
 )
-_DENIED = "OPERATION_NOT_PERMITTED"
 
 
 class Replay:
@@ -49,30 +48,32 @@ class Replay:
             )
         self.execution = Execution(app, workflow, started, workflow_id, run_id)
         self.last_event_id = 0
-        self.steps = 0
-        """Grows with each event delivered, so that a watchdog can tell a long replay from a stuck one."""
         try:
             self.meta = workflow.converter.read_meta(start.get("input"), stored.WorkflowMeta)
         except PayloadError:
             self.meta = stored.WorkflowMeta()
-        self.carry_parts: list[str] = []
-        self._carry_done = not (
-            self.meta.left or (workflow.converter.foreign and "continuedExecutionRunId" in start)
-        )
         self._pending: list[Event] = []
+        self._matcher = Matcher(self.execution, self._pending)
+        # A raw-text input has no room for signals, so such a run always looks for them.
+        continued = "continuedExecutionRunId" in start
+        self._matcher.carry_complete = not (self.meta.left or (workflow.converter.foreign and continued))
         self._task_times: dict[int, float] = {}
         self._context_text: str | None = ""
         self._context = stored.Context(0)
-        self._open_response = 0
-        """The DecisionTaskCompleted whose events are being matched; 0 if it is void."""
         self._closing_response = 0
         self._answered = 0
         """The DecisionTaskStarted that this object decided, until history confirms it."""
         self._first = True
-        self._live_markers: dict[str, str] = {}
-        self._void_markers: dict[str, str] = {}
-        self._wake_times: dict[str, float] = {}
-        self._obstacle: Exception | None = None
+
+    @property
+    def steps(self) -> int:
+        """Grows with each event delivered, so that a watchdog can tell a long replay from a stuck one."""
+        return self.execution.steps
+
+    @property
+    def carry_parts(self) -> int:
+        """How many markers of carried signals history has so far."""
+        return len(self._matcher.carry_parts)
 
     def confirmed_by(self, events: Sequence[Event]) -> bool:
         """Whether these events follow on from the last decision, and show that it was accepted."""
@@ -92,11 +93,11 @@ class Replay:
         """
         with self.execution.loop.entered():
             self._read(events)
-            if self._obstacle:
-                raise self._obstacle
-            if self._carry_done:
+            if self._matcher.obstacle:
+                raise self._matcher.obstacle
+            if self._matcher.carry_complete:
                 self._activate_live(events[-1])
-            return self._carry_done
+            return self._matcher.carry_complete
 
     def check(self, events: Sequence[Event]) -> None:
         """Replay a whole history, open or closed, and raise what a worker would stall on."""
@@ -106,11 +107,11 @@ class Replay:
         self._closing_response = attributes(close).get("decisionTaskCompletedEventId", 0) if close else 0
         with self.execution.loop.entered():
             self._read(events)
-            self._end_response()
+            self._matcher.end_response()
             if close:
                 if not self.execution.may_close() or closing_event(self.execution) != close["eventType"]:
-                    raise matching.mismatch(self.execution, close["eventId"], f"has {close['eventType']}")
-            elif self._pending and self._carry_done:
+                    raise mismatch(self.execution, close["eventId"], f"has {close['eventType']}")
+            elif self._pending and self._matcher.carry_complete:
                 self._activate_live({**events[-1], "eventId": events[-1]["eventId"] + 1}, quiet=True)
 
     def take_local_news(self) -> list[LocalCommand]:
@@ -120,19 +121,19 @@ class Replay:
 
     def earlier_result(self, command: LocalCommand) -> str | None:
         """The result that a refused close recorded for this call, so that it need not run again."""
-        details = self._void_markers.pop(command.id, None)
+        details = self._matcher.void_markers.pop(command.id, None)
         return command.result_in(details) if details else None
 
     def finish_local(self, command: LocalCommand, details: str) -> None:
         """Deliver a local activity's outcome. Its marker must lead the response."""
-        self._live_markers[command.id] = details
+        self._matcher.live_markers[command.id] = details
         with self.execution.loop.entered():
-            self._deliver_local(self.last_event_id, command.id, details)
+            self._matcher.deliver_local(self.last_event_id, command.id, details)
 
     def plan(self, headers: dict[str, str]) -> Plan:
         """What to answer the current decision task with. `headers` go to the commands in it."""
         run = self.execution
-        plan = Plan(run, headers, first=self._first, woken_at=min(self._wake_times.values(), default=None))
+        plan = Plan(run, headers, first=self._first)
         if run.suspect:
             run.report_unhandled()
             if any(command.cancel_requested for command in run.commands.values()):
@@ -168,7 +169,7 @@ class Replay:
         self.execution.loop.abandon()
 
     def _read(self, events: Sequence[Event]) -> None:
-        route_of = _ACTIVE.get
+        route_of, matcher = _ACTIVE.get, self._matcher
         for event in events:
             route = route_of(event["eventType"])
             if route is None:
@@ -181,24 +182,26 @@ class Replay:
             elif role is _TASK_COMPLETED:
                 self._read_response(event["eventId"], event[route[1]])
             elif role is _ACCEPTED:
-                self._match(event, route, event[route[1]])
-            elif role is Role.REFUSED and not attributes(event).get(route.link):
-                self._match(event, route, attributes(event))
+                matcher.match(event, route, event[route[1]])
+            elif role is Role.REFUSED and attributes(event).get(route.link):
+                matcher.late_refusal(event, route, attributes(event).get("cause", ""))
+            elif role is Role.REFUSED:
+                matcher.match(event, route, attributes(event))
             elif role is Role.CLOSE_REFUSED:
-                self._note_refusal(event, attributes(event).get("cause", ""))
+                matcher.note_obstacle(event, attributes(event).get("cause", ""))
             elif role is not Role.CLOSED:
                 self._pending.append(event)
         self.last_event_id = events[-1]["eventId"]
 
     def _read_response(self, event_id: int, response: Attributes) -> None:
-        self._end_response()
-        self._obstacle = None
+        self._matcher.end_response()
+        self._matcher.obstacle = None
         if (text := response.get("executionContext")) != self._context_text:
             self._context_text, self._context = text, _read_context(event_id, text)
         context, started = self._context, response["startedEventId"]
         if context.status and event_id != self._closing_response:
             return
-        self._open_response = event_id
+        self._matcher.response, self._matcher.unsent = event_id, context.unsent
         if self._answered:
             self._answered = 0
         else:
@@ -210,17 +213,8 @@ class Replay:
         self._first = False
         self._task_times.clear()
 
-    def _end_response(self) -> None:
-        run = self.execution
-        if self._open_response and (run.outbox.size != self._context.unsent or self._live_markers):
-            held = run.outbox.size < self._context.unsent
-            history = "held more commands back" if held else "sent no further command"
-            newest = run.outbox.waiting()[self._context.unsent :]
-            raise matching.mismatch(run, self._open_response, history, newest[0] if newest else None)
-        self._open_response = 0
-
     def _activate_live(self, started: Event, *, quiet: bool = False) -> None:
-        self._end_response()
+        self._matcher.end_response()
         run = self.execution
         run.replaying, run.recorded_patches = False, []
         run.muted = quiet
@@ -245,7 +239,6 @@ class Replay:
         run.inbox.ahead = None
         while events:
             self._deliver(events.popleft())
-            self.steps += 1
             run.run_until_idle()
         run.local_epoch += 1
 
@@ -260,7 +253,7 @@ class Replay:
         elif role is Role.TIMER_FIRED:
             if timer := run.timers.get(facts["timerId"]):
                 timer.fired()
-            self._wake_times.pop(facts["timerId"], None)
+            run.wake_times.pop(facts["timerId"], None)
             run.timer_cancels.pop(facts["timerId"], None)
         elif role is Role.SIGNAL:
             run.inbox.on_event(event)
@@ -275,9 +268,6 @@ class Replay:
             cause = facts.get("cause", TOO_LARGE)
             if facts.get(link):
                 run.outbox.lanes[entry.quota].open -= 1
-                if is_transient(cause):
-                    run.outbox.slow_down(run.outbox.lanes[entry.quota], cause)
-                    run.outbox.adapt(run.loop.now, run.loop.now)
             entry.refused(cause, facts.get("details", ""))
 
     def _start(self, input: str | None) -> None:
@@ -292,91 +282,8 @@ class Replay:
             run.outcome = error
             return
         carried, self.meta.carried = self.meta.carried, None
-        run.start(args, kwargs, carry.read_parts(self.carry_parts) or carried or stored.Carried())
-        self.carry_parts = []
-
-    def _match(self, event: Event, route: Route, recorded: Attributes) -> None:
-        run, event_id = self.execution, event["eventId"]
-        entry_id = recorded.get(route.id_member, "")
-        lane = run.outbox.lanes.get(route.quota)  # type: ignore[arg-type]
-        entry = lane.by_id.get(entry_id) if lane and self._open_response else None
-        if entry is None:
-            if entry_id.startswith(stored.RESERVED) and self._match_reserved(event, entry_id, recorded):
-                return
-            if not self._open_response:
-                return
-            if (entry := matching.find(run, route, recorded)) is None:
-                raise matching.mismatch(run, event_id, matching.subject(route, recorded))
-        if how := entry.difference(recorded):
-            raise matching.mismatch(run, event_id, matching.subject(route, recorded), entry, how)
-        lane = run.outbox.remove(entry)
-        if route.role is _ACCEPTED:
-            lane.open += 1
-            if lane.window:
-                lane.accepted += 1
-            entry.accepted(event_id, recorded)
-            return
-        cause = recorded.get("cause", "")
-        if is_transient(cause):
-            run.outbox.slow_down(lane, cause)
-        elif cause == _DENIED and not entry.can_fail:
-            self._note_refusal(event, cause)
-        self._refuse(event, entry)
-
-    def _refuse(self, event: Event, entry: Entry) -> None:
-        self.execution.by_event[event["eventId"]] = entry
-        self._pending.append(event)
-
-    def _match_reserved(self, event: Event, name: str, recorded: Attributes) -> bool:
-        """Handle one of swfkit's own timers or markers. False for a reply, which is matched like any marker."""
-        run, event_id = self.execution, event["eventId"]
-        if name.startswith(stored.REPLY_MARKER):
-            return False
-        if "cause" in recorded:
-            if not is_transient(recorded["cause"]):
-                self._note_refusal(event, recorded["cause"])
-        elif name.startswith(stored.WAKE_TIMER):
-            self._wake_times[name] = event["eventTimestamp"] + int(recorded["startToFireTimeout"])
-        elif name.startswith(stored.CARRY_MARKER):
-            self.carry_parts.append(recorded["details"][1:])
-            self._carry_done = name == f"{stored.CARRY_MARKER}0"
-        elif name.startswith(stored.LOCAL_MARKER):
-            local_id, details = name.removeprefix(stored.LOCAL_MARKER), recorded["details"]
-            if not self._open_response:
-                self._void_markers[local_id] = details
-            elif self._live_markers.get(local_id) == details:
-                del self._live_markers[local_id]
-            else:
-                self._deliver_local(event_id, local_id, details)
-        elif name.startswith(stored.REFUSED_MARKER) and self._open_response:
-            entry_id = name.removeprefix(stored.REFUSED_MARKER)
-            lanes = (lane for quota, lane in run.outbox.lanes.items() if quota is not outbox.TIMERS)
-            entry = next((lane.by_id[entry_id] for lane in lanes if entry_id in lane.by_id), None)
-            if entry is None:
-                raise matching.mismatch(run, event_id, f"could not send {entry_id}")
-            run.outbox.remove(entry)
-            self._refuse(event, entry)
-        return True
-
-    def _deliver_local(self, event_id: int, local_id: str, details: str) -> None:
-        run = self.execution
-        command = run.locals.get(local_id)
-        if command is None or not command.on_marker(details):
-            history = f"ran the local activity {local_id}"
-            raise matching.mismatch(
-                run, event_id, history, command, "with other arguments" if command else ""
-            )
-        self._void_markers.pop(local_id, None)
-        self.steps += 1
-        run.run_until_idle()
-        run.local_epoch += 1
-
-    def _note_refusal(self, event: Event, cause: str) -> None:
-        """Answering at once would meet the same refusal, over and over, until the history was full."""
-        if cause != "UNHANDLED_DECISION":
-            advice = " Allow this decision in the decider's IAM policy." if cause == _DENIED else ""
-            kind = UnavailableError if is_transient(cause) else ServiceError
-            self._obstacle = kind(f"SWF answered {event['eventType']}: {cause}.{advice}", code=cause)
+        run.start(args, kwargs, carry.read_parts(self._matcher.carry_parts) or carried or stored.Carried())
+        self._matcher.carry_parts = []
 
 
 def _read_context(event_id: int, text: str | None) -> stored.Context:

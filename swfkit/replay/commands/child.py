@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from swfkit.definitions.functions import Workflow
 from swfkit.definitions.handles import ChildHandle, Handle
 from swfkit.definitions.signals import Signal
-from swfkit.errors import ChildWorkflowError
+from swfkit.errors import ChildWorkflowError, ExternalWorkflowError
 from swfkit.payloads.failures import decode_failure, to_exception
 from swfkit.protocol.events import Decision, decision
 from swfkit.protocol.names import cut
@@ -75,6 +75,10 @@ class ChildCommand(Command):
 
     def signal(self, signal: Signal[Any], value: Any) -> Handle[None]:
         """Signal the child's open run."""
+        if self.call not in self.run.commands:
+            # Its id may be another run's by now.
+            data = {"workflow_id": self.workflow_id, "status": "UNKNOWN_EXTERNAL_WORKFLOW_EXECUTION"}
+            raise ExternalWorkflowError(f"Cannot signal {self.workflow_id}: the child has closed", data=data)
         return self.run.signal_external(self.workflow_id, None, signal, value)
 
     def send_cancel(self) -> None:

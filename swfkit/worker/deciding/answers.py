@@ -97,7 +97,7 @@ class Answers:
             "runId": execution.started["continuedExecutionRunId"],
         }
         events = await decode_events(await self.histories.of_run(previous), self.codecs)
-        markers = carry.markers(events, execution.workflow.converter)[len(replay.carry_parts) :]
+        markers = carry.markers(events, execution.workflow.converter)[replay.carry_parts :]
         await batch.fill([Outgoing(marker, "A part of the carried signals") for marker in markers])
         wake = start_timer(f"{stored.WAKE_TIMER}{replay.last_event_id}", 0)
         return Answer([*batch.decisions, wake], stored.Context(stored.FORMAT, status="delayed"))

@@ -17,7 +17,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _AT_ONCE = 32
-_ROOM = limits.REQUEST - 300_000
+_ROOM = limits.REQUEST - 400_000
 """The rest is for headers, the context, the close, 1,000 timer cancels and one decision too many."""
 
 
@@ -85,7 +85,9 @@ class Batch:
     async def fill(self, items: Sequence[Outgoing]) -> int:
         """Add items in order while there is room, and return how many."""
         count = 0
-        while count < len(items) and not self.full:
+        while count < len(items) and self._size < _ROOM:
+            if count and self._at_once > 1 and self._late():
+                break
             for decision in await _each(self.encode, items[count : count + self._at_once]):
                 if self._size >= _ROOM:
                     break

@@ -143,7 +143,15 @@ class Decider:
             if keep := answer.reusable and self._capacity > 0:
                 # Before responding, since the next task may arrive before the response's reply does.
                 self._cache[key] = replay  # type: ignore[assignment]
-            await self._respond(task, answer, events, home, keep)
+            try:
+                await self._respond(task, answer, events, home, keep)
+            except ServiceError as error:
+                if error.code != "ValidationException" or report.error:
+                    raise
+                # Nothing was written. Left to time out, the task would come back to the same error.
+                report.error = error
+                answer = await self._answers.stall(error, events, _log.bind(**_names(task)))
+                await self._respond(task, answer, events, home, False)
             report.outcome = answer.outcome
             if not report.error:
                 self.locals.answered(key[1], unfinished=answer.has_locals)

@@ -2,6 +2,7 @@ import asyncio
 import copy
 
 from swfkit.payloads.codecs import Codec, Codecs
+from swfkit.payloads.history import AT_ONCE
 from swfkit.timeline import Timeline, decode_events, decoding
 from tests.unit.timeline.histories import History, failure
 
@@ -50,7 +51,7 @@ async def test_each_payload_is_decoded_once_and_a_few_at_a_time():
     codec = Backwards()
     values = [str(number) for number in range(100)] * 2
     assert await signals(Codecs([codec]), values) == values
-    assert (codec.calls, codec.most) == (100, decoding.AT_ONCE)
+    assert (codec.calls, codec.most) == (100, AT_ONCE)
 
 
 async def test_past_the_budget_the_oldest_payloads_stay_encoded(monkeypatch):
