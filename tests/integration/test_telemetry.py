@@ -197,6 +197,7 @@ async def test_readiness_follows_the_pollers_and_liveness_outlasts_an_outage(tap
                 await until(lambda: not worker.status().ready)
                 assert await probes() == [200, 503, 404]
                 assert '"failing"' in (await get(f"{url}/readyz"))[1]
+                await until(lambda: tap.swf.counts().waiting_pollers)  # An open poll keeps it draining.
                 worker.stop()
                 assert await probes() == [200, 503, 404]
                 tap.swf.release_polls()

@@ -2,8 +2,10 @@ import asyncio
 import base64
 import random
 import sys
+import threading
 import tracemalloc
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -182,11 +184,17 @@ def test_encryption_without_its_extra_says_what_to_install(monkeypatch):
 
 @pytest.mark.parametrize("codec", [Compress(), Encrypt({"k": OLD})], ids=lambda codec: codec.name)
 async def test_the_event_loop_runs_while_a_large_payload_is_worked_on(codec):
-    turns = []
-    loop = asyncio.get_running_loop()
-    loop.call_soon(turns.append, "encode")
-    encoded = await codec.encode(bytes(1_000_000), 100)
-    loop.call_soon(turns.append, "decode")
-    assert turns == ["encode"]
-    assert await codec.decode(encoded) == bytes(1_000_000)
-    assert turns == ["encode", "decode"]
+    loop, pool = asyncio.get_running_loop(), ThreadPoolExecutor(1)
+    loop.set_default_executor(pool)
+
+    async def needing_the_loop(work):
+        # The only thread is busy until the loop turns, so work that is quick cannot slip past it.
+        turned = threading.Event()
+        pool.submit(turned.wait)
+        loop.call_soon(turned.set)
+        result = await work
+        assert turned.is_set()
+        return result
+
+    encoded = await needing_the_loop(codec.encode(bytes(1_000_000), 100))
+    assert await needing_the_loop(codec.decode(encoded)) == bytes(1_000_000)

@@ -262,6 +262,7 @@ def test_a_value_that_differs_only_as_its_hint_allows_is_sent(hint, value, text)
         (list[Box[datetime | None]], [Box(None), Box(LOCAL_NOON)], "`$[1].item` would lose"),
         (Tree, Tree(NOON, [Tree(LOCAL_NOON, [])]), "`$.children[0].at` would lose"),
         (Address, {"city": "Oslo", "since": LOCAL_NOON}, "daylight-saving"),
+        (set[tuple[int, datetime]], {(1, LOCAL_NOON)}, "daylight-saving"),
         (set[datetime], {LOCAL_NOON}, "daylight-saving"),
         (dict[datetime, int], {LOCAL_NOON: 1}, "daylight-saving"),
         (Customer, Customer(fullName="A", seen=LOCAL_NOON), "daylight-saving"),
@@ -284,6 +285,7 @@ def test_a_bare_any_takes_any_json_form_unless_it_is_exact():
     assert (
         JsonType(Any, "it").encode([Line("a"), ADA, None]).startswith('[{"sku":"a","price":"0"},{"fullName"')
     )
+    assert JsonType(Any, "it").encode({1: msgspec.Raw("[null]")}) == '{"1":[null]}'
     with pytest.raises(PayloadError, match="add the hint"):
         JsonType(Any, "it", exact=True).encode(Line("a"))
     for value in ([math.nan], Loose(ratio=math.inf), Loose(password="hunter2"), object()):
