@@ -4,6 +4,9 @@ A command imports what is slow only when it runs, so that help and completion st
 history is printed only through `printable`. Commands hold no logic that Python callers would want.
 """
 
+import io
+import sys
+
 import typer
 
 from swfkit.cli import (
@@ -64,4 +67,6 @@ cli.add_typer(schedule.schedule, name="schedule")
 
 def main() -> None:
     """Run the command line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A history may hold any character.
     cli(prog_name="swfkit")

@@ -50,14 +50,27 @@ def dev(
 
 
 async def _serve(port: int, app: App | None) -> None:
+    from aiohttp import web
+
     from swfkit import ui
     from swfkit.client import Client
     from swfkit.local import LocalSWF, serve
     from swfkit.payloads.codecs import open_codecs
+    from swfkit.transport.aws import END_POLLS
     from swfkit.transport.calls import Transport
 
     swf, stopped = LocalSWF(), asyncio.Event()
     wire = _LocalWire(swf)
+
+    async def end_polls(request: web.Request) -> web.Response:
+        swf.release_polls()
+        return web.Response(status=204)
+
+    def mount(application: web.Application) -> None:
+        ui.mount(application, client)
+        # Or a stopping worker would wait a minute for its polls.
+        application.router.add_delete(END_POLLS, end_polls)
+
     with suppress(NotImplementedError):  # Windows has no signal handlers.
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
     async with AsyncExitStack() as stack:
@@ -66,8 +79,7 @@ async def _serve(port: int, app: App | None) -> None:
         if app:
             await client.register(app)
         try:
-            server = serve(swf, port, mount=lambda application: ui.mount(application, client))
-            wire.endpoint = url = await stack.enter_async_context(server)
+            wire.endpoint = url = await stack.enter_async_context(serve(swf, port, mount=mount))
         except OSError as error:
             raise ConfigurationError(
                 f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port."

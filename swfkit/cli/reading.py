@@ -34,6 +34,7 @@ def describe(
     domain: DomainOption = None,
 ) -> None:
     """Say what a run is waiting for, or how it ended."""
+    app = resolve_app(target, domain)
 
     async def work(client: "Client") -> None:
         run = client.run(id, run_id=run_id)
@@ -44,14 +45,14 @@ def describe(
         if as_json:
             output.show_json(_summary(run, timeline))
         else:
-            output.show(_description(run, timeline, client.transport.clock.now()))
+            output.show(_description(app.domain, run, timeline, client.transport.clock.now()))
         if timeline.closed is None and timeline.event_count > limits.HISTORY_EVENTS_ADVISED:
             output.note(
                 f"Warning: this run has {timeline.event_count:,} events, and SWF terminates it at "
                 f"{limits.HISTORY_EVENTS:,}. The workflow should continue as new."
             )
 
-    with_client(resolve_app(target, domain), work)
+    with_client(app, work)
 
 
 def _summary(run: "Run[Any]", timeline: "Timeline") -> dict[str, Any]:
@@ -87,7 +88,7 @@ def _summary(run: "Run[Any]", timeline: "Timeline") -> dict[str, Any]:
     }
 
 
-def _description(run: "Run[Any]", timeline: "Timeline", now: float) -> str:
+def _description(domain: str, run: "Run[Any]", timeline: "Timeline", now: float) -> str:
     from swfkit.timeline import text
 
     def when(time: float | None) -> str | None:
@@ -122,13 +123,16 @@ def _description(run: "Run[Any]", timeline: "Timeline", now: float) -> str:
     sections = {
         "Waiting for": "\n".join(waits),
         "Error": text.explain(failure) if failure else "",
-        "What to do": _advice(run, timeline, now),
+        "What to do": _advice(domain, run.id, timeline, now),
     }
     lines += [f"\n{heading}\n{textwrap.indent(body, '  ')}" for heading, body in sections.items() if body]
     return "\n".join(lines)
 
 
-def _advice(run: "Run[Any]", timeline: "Timeline", now: float) -> str:
+def _advice(domain: str, id: str, timeline: "Timeline", now: float) -> str:
+    def command(name: str, argument: str) -> str:
+        return shlex.join(["swfkit", name, argument, "--domain", domain])
+
     tasks = [timeline.decision, *(span for span in timeline.waiting if span.kind == "activity")]
     unpolled = {
         task.task_list
@@ -136,12 +140,11 @@ def _advice(run: "Run[Any]", timeline: "Timeline", now: float) -> str:
         if task and task.task_list and task.started is None and now - task.scheduled >= _QUEUED_TOO_LONG
     }
     lines = [
-        f"Check that workers poll this task list: swfkit backlog {shlex.quote(name)}"
-        for name in sorted(unpolled)
+        f"Check that workers poll this task list: {command('backlog', name)}" for name in sorted(unpolled)
     ]
     if timeline.stall:
         fix = "Deploy a fix" if timeline.stall.status == "stalled" else "Restore the codec's storage or key"
-        lines.append(f"{fix}, then: swfkit resume {shlex.quote(run.id)}")
+        lines.append(f"{fix}, then: {command('resume', id)}")
     return "\n".join(lines)
 
 

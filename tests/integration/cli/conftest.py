@@ -8,14 +8,13 @@ from typer.testing import CliRunner
 import swfkit
 from swfkit.cli import cli
 from tests.integration.client import shop
-from tests.integration.client.rig import Rig
+from tests.integration.client.rig import Rig, keep_local
 
 
 @pytest.fixture
 def invoke(monkeypatch):
     """Run a command line in this process. APP stands for the option that names the shared app."""
-    for name in ("SWFKIT_APP", "SWFKIT_DOMAIN"):
-        monkeypatch.delenv(name, raising=False)
+    keep_local(monkeypatch)
 
     def invoke(line, *more, stdin=None):
         words = shlex.split(line.replace("APP", f"--app {shop.__name__}:app"))

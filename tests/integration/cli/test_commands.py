@@ -100,7 +100,7 @@ def test_describe_says_why_an_order_is_stuck_and_resume_wakes_it(rig, invoke):
         "activity ship: queued on task list warehouse for 5m",
         'File "shop.py", line 41',
         "swfkit backlog warehouse",
-        "swfkit resume o",
+        "swfkit resume o --domain shop",
     ):
         assert expected in text
     summary = json.loads(invoke("describe o --json").stdout)
