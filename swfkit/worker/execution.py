@@ -117,7 +117,7 @@ class Executor:
             attempt.settle(attempt.outcome_of(asyncio.CancelledError()))
 
     async def _run(self, attempt: Attempt, load: Callable[[Attempt], Awaitable[tuple[str, Any]]]) -> None:
-        running.set(attempt)
+        token = running.set(attempt)
         opened.set(self._resources.values)
         activity = attempt.activity
         own = self._gates.get((activity.name, activity.version))
@@ -148,6 +148,7 @@ class Executor:
         finally:
             for gate in entered:
                 gate.leave()
+            running.reset(token)  # Else the task and the attempt are a cycle, left for the collector.
 
     @contextmanager
     def patience(self, attempt: Attempt) -> Iterator[None]:

@@ -29,6 +29,7 @@ _USUAL_SHARE, _LATEST_SHARE = 1 / 3, 2 / 3
 _LATEST = 60.0
 _THRIFT_SECONDS = 60
 """How long after a throttled heartbeat only the necessary ones are sent."""
+_YOUNG_SECONDS = 0.125
 _HUNG_SECONDS = 5.0
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -44,6 +45,30 @@ class Heartbeats:
         self.listeners: set[Lease] = set()
         self.thrifty_until = -math.inf
         self.phase = 0.0
+        self._young: dict[Lease, None] = {}
+        self._timer: asyncio.Task[None] | None = None
+
+    def add(self, lease: "Lease") -> None:
+        """Most attempts end long before a heartbeat is due, so new leases share one timer."""
+        self.leases.add(lease)
+        self._young[lease] = None
+        if self._timer is None:
+            self._timer = self.background.spawn(self._come_of_age())
+
+    def remove(self, lease: "Lease") -> None:
+        """Forget a lease."""
+        self.leases.discard(lease)
+        self.listeners.discard(lease)
+        self._young.pop(lease, None)
+        if self._timer and not self._young:
+            self._timer.cancel()
+            self._timer = None
+
+    async def _come_of_age(self) -> None:
+        await self.transport.clock.sleep(_YOUNG_SECONDS)
+        young, self._young, self._timer = self._young, {}, None
+        for lease in young:
+            lease.keep()
 
 
 class Lease:
@@ -65,11 +90,10 @@ class Lease:
         self._progress: str | None = None
         self._sent = attempt.started
         self._beat: asyncio.Task[None] | None = None
-        self._planned = False
+        self._keeper: asyncio.Task[None] | None = None
         # Tasks that began together must not heartbeat together.
         self._phase = shared.phase = (shared.phase + _GOLDEN) % 1
-        shared.leases.add(self)
-        self._keeper = shared.background.spawn(self._keep())
+        shared.add(self)
 
     @property
     def deadline(self) -> float:
@@ -86,19 +110,28 @@ class Lease:
         """The last moment at which the task may be open: an unconfirmed heartbeat may have arrived."""
         return min(self.deadline, self.lapse + (self.attempt.info.heartbeat_timeout or 0))
 
+    def keep(self) -> None:
+        """Start heartbeating."""
+        self._keeper = self._shared.background.spawn(self._keep())
+
+    @property
+    def routine(self) -> asyncio.Task[None] | None:
+        """The task that heartbeats, if it only has the last heartbeat to repeat. Tests skip such repeats."""
+        news = (self._beat and not self._beat.done()) or self.attempt.progress != self._progress
+        over = self.lost or self._clock.monotonic() >= min(self.deadline, self.lapse)
+        return None if news or over else self._keeper
+
     def replan(self) -> None:
         """The attempt's timeouts have changed."""
-        if self._planned:
+        if self._keeper:
             self._keeper.cancel()
-            self._keeper = self._shared.background.spawn(self._keep())
+            self.keep()
 
     def close(self) -> None:
         """Stop heartbeating."""
-        self._keeper.cancel()
-        if self._beat:
-            self._beat.cancel()
-        self._shared.leases.discard(self)
-        self._shared.listeners.discard(self)
+        for task in filter(None, (self._keeper, self._beat)):
+            task.cancel()
+        self._shared.remove(self)
 
     def _intervals(self, now: float) -> tuple[float, float]:
         """The seconds between heartbeats, and how soon to look again in case that changes."""
@@ -119,7 +152,6 @@ class Lease:
         return interval, eager
 
     async def _keep(self) -> None:
-        self._planned = True
         attempt, clock = self.attempt, self._clock
         while not self.lost and (now := clock.monotonic()) < (end := min(self.deadline, self.lapse)):
             self.interval, look = self._intervals(now)
