@@ -21,27 +21,28 @@ async def decode_payloads(events: Iterable[Event], decode: Callable[[str], Await
     The originals are not changed: an event that holds an encoded payload is copied.
     """
     result = list(events)
-    places: list[tuple[int, str, str]] = []
+    places: dict[str, list[tuple[int, str, str]]] = {}
     for index, event in enumerate(result):
         if event["eventType"] not in _BARE:
             key = event_key(event["eventType"])
             values: dict[str, Any] = event.get(key) or {}
             for member in PAYLOADS:
                 if member in values and str(values[member]).startswith(PREFIX):
-                    places.append((index, key, member))
+                    places.setdefault(values[member], []).append((index, key, member))
 
     async def work() -> None:
         while places:
-            index, key, member = places.pop()
+            encoded, uses = places.popitem()
             try:
-                text = await decode(result[index][key][member])
+                text = await decode(encoded)
             except BaseException:
                 places.clear()
                 raise
-            result[index] = {**result[index], key: {**result[index][key], member: text}}
+            for index, key, member in uses:
+                result[index] = {**result[index], key: {**result[index][key], member: text}}
 
     if len(places) == 1:
         await work()
     elif places:
-        await asyncio.gather(*(work() for _ in places[:AT_ONCE]))
+        await asyncio.gather(*(work() for _ in range(min(len(places), AT_ONCE))))
     return result

@@ -11,6 +11,8 @@ def check_length(what: str, value: str, limit: int = limits.NAME) -> str:
     """Return `value` if it is text of a length that SWF accepts."""
     if not isinstance(value, str):
         raise TypeError(f"The {what} must be a str, not {type(value).__name__}.")
+    if value != value.encode(errors="replace").decode():
+        raise ValueError(f"The {what} {value[:60]!r} is not valid Unicode.")
     if not 1 <= len(value.encode()) <= limit:
         raise ValueError(f"The {what} {value[:60]!r} must be 1 to {limit} bytes long.")
     return value

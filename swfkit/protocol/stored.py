@@ -91,6 +91,8 @@ class ActivityMeta(msgspec.Struct, omit_defaults=True):
     """The heartbeat timeout in seconds; 0 for none; absent from other senders."""
     start_to_close: int | None = None
     """Likewise."""
+    decided: float | None = None
+    """When the decision task that scheduled it started, in epoch seconds, for the queue latency."""
     progress: str | None = None
     """The JSON of the last progress of an earlier attempt."""
     headers: dict[str, str] = {}

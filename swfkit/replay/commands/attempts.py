@@ -57,6 +57,7 @@ class Attempts(Command):
             call=None if self.id == self.path_id else self.path_id,
             heartbeat=settings.heartbeat or 0,
             start_to_close=settings.start_to_close or 0,
+            decided=None if settings.local else self.run.loop.now,
             progress=self.progress,
             headers=headers,
         )

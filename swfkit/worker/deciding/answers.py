@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import traceback
 from typing import Any
 
 from swfkit.clock import Clock
@@ -19,7 +18,7 @@ from swfkit.replay.stall import void_response
 from swfkit.worker.deciding.coding import Batch, decode_events
 from swfkit.worker.deciding.history import Histories
 from swfkit.worker.deciding.local_activities import LocalActivities
-from swfkit.worker.deciding.threads import WorkflowThreads
+from swfkit.worker.deciding.threads import WorkflowCodeError, WorkflowThreads
 
 _STATE_ROOM = 12_000
 _ERROR_ROOM = 3_000
@@ -57,6 +56,16 @@ class Answers:
         self, replay: Replay, events: list[Event], headers: dict[str, str], began: float
     ) -> Answer:
         """Run the current activation. Whatever this raises stalls the run."""
+        try:
+            return await self._decide(replay, events, headers, began)
+        except WorkflowCodeError as wrapper:
+            if not isinstance(error := wrapper.error, Exception):
+                raise
+        raise error  # As itself, for middleware to see.
+
+    async def _decide(
+        self, replay: Replay, events: list[Event], headers: dict[str, str], began: float
+    ) -> Answer:
         execution = replay.execution
         timeout = execution.started.get("taskStartToCloseTimeout", "NONE")
         latest = began + (WorkflowOptions.decision_timeout if timeout == "NONE" else int(timeout)) / 2
@@ -106,15 +115,17 @@ class Answers:
         """Answer with the error and a timer, and nothing else."""
         decisions, state = void_response(events)
         context = stored.Context(stored.FORMAT, status="stalled", state=state)
+        failure = to_failure(error)
         if isinstance(error, CodecUnavailableError | UnavailableError):
             context.status = "delayed"
             log.warning("The run is delayed", error=str(error))
         else:
+            # An exception's message can quote a payload.
+            summary = failure.type if self.codecs.confidential else f"{failure.type}: {failure.message}"
             log.error(
-                "The run is stalled until its code is fixed",
-                traceback="".join(traceback.format_exception(error)),
+                "The run is stalled until its code is fixed", error=summary, traceback=failure.traceback
             )
-        failure = fitted(to_failure(error), _ERROR_ROOM)
+        failure = fitted(failure, _ERROR_ROOM)
         try:
             context.error = await self.codecs.encode(stored.dump(failure), "The error")
         except SwfkitError:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import ctypes
 import queue
 import sys
@@ -63,6 +64,7 @@ class WorkflowThreads:
 
     def __init__(self) -> None:
         self.deadline: float | None = DEADLINE
+        """With None there is nothing to watch, so the code runs on the loop, in a repeatable order."""
         self.guarded = False
         """Whether workflow code that calls a clock or draws a random number stalls its run."""
         self._idle: list[_Thread] = []
@@ -71,18 +73,24 @@ class WorkflowThreads:
         """Call `work`, which runs `replay`'s code. Raises `WorkflowCodeError`."""
         loop = asyncio.get_running_loop()
         future: asyncio.Future[T] = loop.create_future()
-        thread = self._idle.pop() if self._idle else _Thread()
 
         def settle(method: Callable[[Any], None], value: Any) -> None:
             if not future.done():
                 method(value)
 
-        def job() -> None:
-            outcome: tuple[Any, Any]
+        def call() -> tuple[Any, Any]:
             try:
-                outcome = future.set_result, guarded(replay, work) if self.guarded else work()
+                return future.set_result, guarded(replay, work) if self.guarded else work()
             except BaseException as error:
-                outcome = future.set_exception, WorkflowCodeError(error)
+                return future.set_exception, WorkflowCodeError(error)
+
+        if self.deadline is None:
+            loop.call_soon(lambda: settle(*call()), context=contextvars.Context())
+            return await future
+        thread = self._idle.pop() if self._idle else _Thread()
+
+        def job() -> None:
+            outcome = call()
             thread.busy = False
             with contextlib.suppress(RuntimeError):  # The loop has closed.
                 loop.call_soon_threadsafe(settle, *outcome)
