@@ -2,7 +2,7 @@
 
 python -m tests.programs record FILE COUNT
 python -m tests.programs replay FILE      Replay each history. A stall is counted; a wrong result fails.
-python -m tests.programs decide FILE      Play again with no cache and with a cache of one. Every response must match.
+python -m tests.programs decide FILE      Play with no cache, then a cache of one. Responses must match.
 """
 
 import json
