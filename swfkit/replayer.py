@@ -104,7 +104,7 @@ async def replay_runs(
     progress: Progress | None = None,
     **filters: Unpack[FilterKeywords],
 ) -> list[Replayed]:
-    """As `replay_files`, for the open runs of the client's domain, or those that pass `Client.list`'s filters."""
+    """As `replay_files`, for the open runs of the client's domain. The filters are `Client.list`'s."""
     wanted: FilterKeywords = {"status": "OPEN", **filters}
     runs = [run async for run in client.list(**wanted)]
     results: dict[RunInfo, Replayed] = {}

@@ -78,6 +78,7 @@ class Session:
             on_room=self._pump,
         )
         heartbeats = Heartbeats(self._transport, client.codecs, self._background)
+        self.leases = heartbeats.leases
         self._tasks = ActivityTasks(app, self.executor, heartbeats, report)
         self._watchdog = Watchdog(
             heartbeats, self.executor.attempts, functools.partial(self._observe, "loop_blocked")
