@@ -1,0 +1,1 @@
+"""Measurements of swfkit and its peers. docs/performance.md gives the methods."""
