@@ -6,6 +6,6 @@ at a time, and everything comes to rest before the next. So a schedule's seed re
 """
 
 from swfkit.testing.explore.api import Exploration, ExplorationError, explore
-from swfkit.testing.explore.scenario import Outcome
+from swfkit.testing.explore.outcome import Outcome
 
 __all__ = ["Exploration", "ExplorationError", "Outcome", "explore"]

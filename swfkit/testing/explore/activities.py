@@ -15,6 +15,8 @@ from swfkit.payloads.failures import encode_failure
 from swfkit.protocol.events import attributes
 from swfkit.protocol.fields import split_try
 from swfkit.protocol.stored import Failure
+from swfkit.testing import awaits
+from swfkit.testing.clock import WatchedClock
 from swfkit.testing.explore.board import Board
 from swfkit.testing.explore.scenario import Scenario
 from swfkit.worker.attempts import Attempt
@@ -25,7 +27,6 @@ from swfkit.worker.resources import Resources
 from swfkit.worker.tasks import ActivityTasks
 
 _MOST_DOOMED_ATTEMPTS = 20
-_WAITS_FOR_OTHERS = (asyncio.locks.__file__, asyncio.queues.__file__)
 
 
 def _injected() -> Failure:
@@ -34,18 +35,6 @@ def _injected() -> Failure:
 
 def _can_run_out(retry: Retry) -> bool:
     return retry.attempts is not None and 1 < retry.attempts <= _MOST_DOOMED_ATTEMPTS
-
-
-def _is_parked(attempt: Attempt) -> bool:
-    """Whether only time, a cancellation or another activity can move it."""
-    if attempt.waiting:
-        return True
-    awaited: Any = attempt.task.get_coro()
-    while frame := getattr(awaited, "cr_frame", None):
-        if frame.f_code.co_filename in _WAITS_FOR_OTHERS:
-            return True
-        awaited = awaited.cr_await
-    return False
 
 
 class _Leases(Heartbeats):
@@ -98,15 +87,16 @@ class Activities:
         scenario: Scenario,
         swf: LocalSWF,
         client: Client,
+        clock: WatchedClock,
         board: Board,
         background: Background,
         resources: Resources,
     ) -> None:
         self._scenario, self._swf, self._board, self._background = scenario, swf, board, background
-        self._transport = client.transport
+        self._transport, self._clock = client.transport, clock
         self.executor = Executor(
             scenario.app,
-            client.transport.clock,
+            clock,
             background,
             resources,
             max_activities=1_000_000,
@@ -127,7 +117,7 @@ class Activities:
         self.executed: list[str] = []
 
     def _implementation(self, activity: Activity[..., Any]) -> Callable[..., Any] | None:
-        function = self._scenario.implementation(activity)
+        function = self._scenario.fakes.function(activity) or (None if activity.stub else activity.fn)
         # Under another identity it stays in this process, where the schedule's resources are.
         return partial(function) if function and activity.execution.process else function
 
@@ -142,7 +132,12 @@ class Activities:
             answering = job.handler and not job.handler.done() and not job.gate
             if answering and self._leases.by_token[token].attempt.outcome.done():
                 return False
-        return all(map(_is_parked, self.executor.attempts))
+        return all(map(self._is_parked, self.executor.attempts))
+
+    def _is_parked(self, attempt: Attempt) -> bool:
+        if attempt.in_thread:
+            return attempt.waiting
+        return awaits.state(attempt.task, self._clock.parked) is not awaits.State.WORKING
 
     async def hold(self, token: str) -> None:
         """Keep an activity's answer until the schedule lets it arrive."""
@@ -280,9 +275,12 @@ class Activities:
         del self._locals[local]
         self.executed.append(local.activity.name)
         local.attempt = attempt = local.begin()
-        attempt.outcome.add_done_callback(
-            lambda done: done.cancelled() or local.outcome.set_result(_injected() if fail else done.result())
-        )
+
+        def report(outcome: asyncio.Future[Any]) -> None:
+            if not outcome.cancelled():
+                local.outcome.set_result(_injected() if fail else outcome.result())
+
+        attempt.outcome.add_done_callback(report)
         if local.reason:
             attempt.cancel(local.reason)
 

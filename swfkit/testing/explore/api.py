@@ -1,7 +1,6 @@
 """`explore`, and its report."""
 
 import dataclasses
-import linecache
 import traceback
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -9,24 +8,23 @@ from typing import Any, TypeVar
 
 from structlog.testing import capture_logs
 
-from swfkit import replayer
 from swfkit.definitions.app import App
 from swfkit.definitions.functions import Activity, Workflow
 from swfkit.definitions.resources import Resource
-from swfkit.definitions.signals import Request, Signal
 from swfkit.payloads.codecs import Codecs, open_codecs
-from swfkit.testing.explore.scenario import Message, Outcome, Scenario
+from swfkit.testing.explore.outcome import Message, Outcome
+from swfkit.testing.explore.scenario import Scenario, with_fakes
 from swfkit.testing.explore.schedules import Course, Schedule
 from swfkit.testing.explore.search import Search, shrink
 from swfkit.testing.explore.stage import Stage, StuckError
 from swfkit.testing.explore.world import EndlessError, NoProgressError, World
-from swfkit.timeline.text import printable, render
+from swfkit.testing.fakes import Fakes, check_fake
+from swfkit.testing.reports import report
+from swfkit.timeline.text import printable
 
 R = TypeVar("R")
 
 _LAST_STEPS = 80
-_LAST_RUNS = 10
-_LAST_LINES = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,8 +43,8 @@ class Exploration:
 class ExplorationError(AssertionError):
     """A schedule fails. The message is the report, and `__cause__` is the error."""
 
-    def __init__(self, report: str, course: Course) -> None:
-        super().__init__(printable(report))
+    def __init__(self, message: str, course: Course) -> None:
+        super().__init__(printable(message))
         self.seed = course.schedule.seed
         """Give it to `explore` to run this schedule alone."""
         self.turns = [text for text, turn in course.steps if turn]
@@ -58,6 +56,7 @@ def explore(
     workflow: Workflow[..., R],
     /,
     *args: Any,
+    kwargs: Mapping[str, Any] | None = None,
     invariant: Callable[[Outcome[R]], object],
     signals: Sequence[Message] = (),
     cancel: bool = True,
@@ -70,7 +69,7 @@ def explore(
     max_steps: int = 5_000,
     deadline: float | None = 10,
 ) -> Exploration:
-    """Run `workflow(*args)` under many schedules, and call `invariant` at the end of each.
+    """Run `workflow(*args, **kwargs)` under many schedules, and call `invariant` at the end of each.
 
     Raises `ExplorationError` for the smallest schedule in which the invariant raises or returns something
     false other than None, a run stalls, or the workflow cannot end.
@@ -82,31 +81,25 @@ def explore(
     `deadline` is the real seconds that one step may take; under a debugger, pass None.
     """
     __tracebackhide__ = True
-    if not isinstance(workflow, Workflow):
-        raise TypeError(f"Expected a function decorated with @app.workflow, not {workflow!r}.")
     if schedules < 1 or max_steps < 1 or faults < 0:
         raise ValueError("schedules and max_steps must be 1 or more, and faults 0 or more.")
-    workflow.converter.encode_input(args, {})
-    for message in signals:
-        if not (
-            isinstance(message, tuple) and len(message) == 2 and isinstance(message[0], Signal | Request)
-        ):
-            raise TypeError(f"signals takes pairs such as (cancel_order, value), not {message!r}.")
-        message[0].encode(message[1], "")
-    for resource, make in (resources or {}).items():
-        if not callable(make):
-            raise TypeError(f"Each schedule needs a fresh {resource!r}, so give a function that makes one.")
-    replaced = {(each.name, each.version): fake for each, fake in (fakes or {}).items()}
+    if not all(isinstance(each, Activity) for each in reliable):
+        raise TypeError(f"reliable takes functions decorated with @app.activity, not {reliable!r}.")
+    faked = Fakes()
+    for definition, function in (fakes or {}).items():
+        check_fake(definition, function)
+        faked.add(definition, function)
     scenario = Scenario(
-        app=app,
+        app=with_fakes(app, faked),
         workflow=workflow,
         args=args,
+        kwargs=kwargs or {},
         invariant=invariant,
         signals=signals,
         cancel=cancel,
         faults=faults,
         reliable=frozenset(activity.name for activity in reliable),
-        implementation=lambda a: replaced.get((a.name, a.version), None if a.stub else a.fn),
+        fakes=faked,
         resources=resources or {},
         max_steps=max_steps,
     )
@@ -168,7 +161,8 @@ class _Explorer:
         assert error is not None and world is not None
         lines = [_headline(error), "", f"{heading}:", *_steps(course)]
         if type(again.error) is type(error) and again.steps == course.steps:
-            lines += await _timelines(world)
+            apps = [(self._scenario.app, self._codecs)]
+            lines += ["", await report(world.swf.runs(), apps, world.swf.clock())]
         else:
             lines += [
                 "",
@@ -176,9 +170,9 @@ class _Explorer:
                 "real time or chance: keep the state of activities and fakes in resources.",
             ]
         lines += ["", f'To run it alone, pass seed="{course.schedule.seed}".']
-        report = ExplorationError("\n".join(lines), course)
-        report.__cause__ = None if isinstance(error, NoProgressError | EndlessError) else error
-        return report
+        failure = ExplorationError("\n".join(lines), course)
+        failure.__cause__ = None if isinstance(error, NoProgressError | EndlessError) else error
+        return failure
 
     def stuck(self, where: str, deadline: float | None) -> Exception:
         problem = f"One step took more than {deadline:g} s of real time."
@@ -208,16 +202,3 @@ def _steps(course: Course) -> list[str]:
         if turn or number > first
     ]
     return ["  (the run is evicted after every decision)"] * course.schedule.evicting + lines
-
-
-async def _timelines(world: World) -> list[str]:
-    lines = []
-    for view in world.swf.runs()[-_LAST_RUNS:]:
-        run = world.client.run(view.workflow_id, run_id=view.run_id)
-        head, *rest = render(await run.describe()).split("\n")
-        lines += ["", head, *["  ..."] * (len(rest) > _LAST_LINES), *rest[-_LAST_LINES:]]
-        if view.is_open and isinstance(world.course.error, NoProgressError | EndlessError):
-            for name, frames in (await replayer.stack(world.client, run)).stacks:
-                for file, line, _ in frames[-1:]:
-                    lines.append(f"  {name} waits at {file}:{line}: {linecache.getline(file, line).strip()}")
-    return lines

@@ -1,53 +1,58 @@
-"""What is explored, and what the invariant is shown of each schedule."""
+"""What is explored."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
-from swfkit.client.visibility import Status
 from swfkit.definitions.app import App
-from swfkit.definitions.functions import Activity, Workflow
+from swfkit.definitions.functions import Workflow
 from swfkit.definitions.resources import Resource
 from swfkit.definitions.signals import Request, Signal
-from swfkit.errors import WorkflowError
-from swfkit.protocol.events import Event
-
-R = TypeVar("R")
-
-Message: TypeAlias = tuple[Signal[Any] | Request[Any, Any], Any]
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Outcome(Generic[R]):
-    """How one schedule ended. In the invariant, `resource.get()` gives that schedule's resources."""
-
-    status: Status
-    """Of the last run, if the workflow continued as new."""
-    result: R | None
-    """None unless it completed."""
-    error: WorkflowError | None
-    """What `Run.result` would raise."""
-    signals: Sequence[Message]
-    """Those that SWF accepted, in order. The rest came too late."""
-    cancel_requested: bool
-    executed: Sequence[str]
-    """The name of each activity whose code was started, in order and with repeats."""
-    events: Sequence[Event]
-    """The history of the last run."""
+from swfkit.testing.explore.outcome import Message, Outcome
+from swfkit.testing.fakes import Fakes, is_lambda
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Scenario:
-    """The checked arguments of `explore`."""
+    """The arguments of `explore`. It refuses those that no schedule could run with."""
 
     app: App
     workflow: Workflow[..., Any]
     args: Sequence[Any]
+    kwargs: Mapping[str, Any]
     invariant: Callable[[Outcome[Any]], object]
     signals: Sequence[Message]
     cancel: bool
     faults: int
     reliable: frozenset[str]
-    implementation: Callable[[Activity[..., Any]], Callable[..., Any] | None]
+    fakes: Fakes
     resources: Mapping[Resource[Any], Callable[[], Any]]
     max_steps: int
+
+    def __post_init__(self) -> None:
+        if not isinstance(workflow := self.workflow, Workflow):
+            raise TypeError(f"Expected a function decorated with @app.workflow, not {workflow!r}.")
+        declared = self.app.workflows.get((workflow.name, workflow.version))
+        if declared is None or declared.stub:
+            raise ValueError(f"This app does not implement {workflow!r}. Pass the app that does.")
+        workflow.converter.encode_input(tuple(self.args), dict(self.kwargs))
+        for pair in self.signals:
+            if not (isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[0], Signal | Request)):
+                raise TypeError(f"signals takes pairs such as (cancel_order, value), not {pair!r}.")
+            pair[0].encode(pair[1], "")
+        for resource, make in self.resources.items():
+            if not callable(make):
+                raise TypeError(f"Each schedule needs a fresh {resource!r}: give a function that makes one.")
+
+
+def with_fakes(app: App, fakes: Fakes) -> App:
+    """A copy of `app` that implements the faked types."""
+    app = copy.copy(app)
+    app.activities, app.workflows = dict(app.activities), dict(app.workflows)
+    for faked in fakes.definitions():
+        if not is_lambda(faked):
+            table: dict[Any, Any] = app.workflows if isinstance(faked, Workflow) else app.activities
+            key = faked.name, faked.version
+            table[key] = fakes.stand_in(table.get(key, faked))
+    return app

@@ -11,11 +11,9 @@ import traceback
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from swfkit.clock import Clock
 from swfkit.local import VirtualClock
-from swfkit.replay import Replay
-from swfkit.replay.guards import guarded
-from swfkit.worker.deciding.threads import WorkflowCodeError, WorkflowThreads, interrupt
+from swfkit.testing.clock import Task, WatchedClock
+from swfkit.worker.deciding.threads import interrupt
 
 T = TypeVar("T")
 
@@ -90,29 +88,11 @@ class Stage(selectors.DefaultSelector):
         return results[0]
 
 
-class Inline(WorkflowThreads):
-    """Runs workflow code, guarded, in a plain callback of the loop. The stage keeps the deadline."""
-
-    async def run(self, replay: Replay, work: Callable[[], T]) -> T:
-        """Call `work`, which runs `replay`'s code. Raises `WorkflowCodeError`."""
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[T] = loop.create_future()
-
-        def job() -> None:
-            if not future.cancelled():
-                try:
-                    future.set_result(guarded(replay, work))
-                except BaseException as error:
-                    future.set_exception(WorkflowCodeError(error))
-
-        loop.call_soon(job)
-        return await future
-
-
-class SteppedClock(Clock):
-    """Time that passes only as a move of the schedule."""
+class SteppedClock(WatchedClock):
+    """Time that passes only as a move of the schedule, for one sleeper at a time."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.time = VirtualClock()
         self._sleepers: list[tuple[float, int, asyncio.Future[None]]] = []
         self._order = itertools.count()
@@ -123,8 +103,7 @@ class SteppedClock(Clock):
 
     monotonic = now
 
-    async def sleep(self, seconds: float) -> None:
-        """Wait until the schedule has let this much time pass."""
+    async def _sleep(self, seconds: float, task: Task) -> None:
         future = asyncio.get_running_loop().create_future()
         heapq.heappush(self._sleepers, (self.time() + max(0, seconds), next(self._order), future))
         await future

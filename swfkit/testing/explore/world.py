@@ -15,9 +15,11 @@ from swfkit.payloads.codecs import Codecs
 from swfkit.protocol.events import CLOSE_STATUS, Event, attributes
 from swfkit.testing.explore.activities import Activities
 from swfkit.testing.explore.board import Board
-from swfkit.testing.explore.scenario import Message, Outcome, Scenario
+from swfkit.testing.explore.outcome import Message, Outcome, answers
+from swfkit.testing.explore.scenario import Scenario
 from swfkit.testing.explore.schedules import Course, Move
-from swfkit.testing.explore.stage import Inline, Stage, SteppedClock
+from swfkit.testing.explore.stage import Stage, SteppedClock
+from swfkit.testing.fakes import is_lambda, lambda_handler
 from swfkit.transport.calls import Transport
 from swfkit.worker.background import Background
 from swfkit.worker.deciding import Decider, DecisionReport
@@ -51,21 +53,26 @@ class World:
         self._clock = SteppedClock()
         self.swf = LocalSWF(self._clock.time, _BEHAVIOUR, seed=course.schedule.ids)
         self.swf.listen(self._note)
+        self._lambdas: set[str] = set()
+        for faked in filter(is_lambda, scenario.fakes.definitions()):
+            if function := scenario.fakes.function(faked):
+                self.swf.register_lambda(faked.name, lambda_handler(faked, function))
+                self._lambdas.add(faked.name)
         self.client = Client(scenario.app, Transport(self, self._clock), codecs)
         self._board = Board(scenario.faults)
         self._background = Background()
         given = {resource: make() for resource, make in scenario.resources.items()}
         self._resources = Resources(scenario.app.resources, given)
         self.activities = Activities(
-            scenario, self.swf, self.client, self._board, self._background, self._resources
+            scenario, self.swf, self.client, self._clock, self._board, self._background, self._resources
         )
         self._deciders: list[Decider] = []
         self._hire_decider()
         self._open_tasks: dict[TaskView, dict[str, Any]] = {}
         self._deciding: list[asyncio.Task[None]] = []
         self._timers: dict[tuple[RunView, str], float] = {}
-        self._unsent = dict(enumerate(scenario.signals))
-        self._sent: list[Message] = []
+        self._unsent = {f"explore-{number}": message for number, message in enumerate(scenario.signals)}
+        self._sent: dict[str, Message] = {}
         self._cancel_requested = False
         self._jumps = 0
         self._stall: BaseException | None = None
@@ -108,6 +115,8 @@ class World:
                 if child is None or child.stub:
                     message = f"This app does not implement the workflow {kind['name']}. Give it in fakes=."
                     self._stall = ConfigurationError(message)
+            case "LambdaFunctionScheduled" if (name := attributes(event)["name"]) not in self._lambdas:
+                self._stall = ConfigurationError(f"Give the Lambda function {name} in fakes=.")
 
     async def play(self) -> None:
         """Run the schedule and the invariant. Raises whatever is wrong."""
@@ -117,7 +126,8 @@ class World:
         if not self._registrations:
             await self._skipping_time(self.client.register())
         await self._resources.open()
-        await self.client.start(scenario.workflow.options(id=self._id), *scenario.args)
+        opened.set(self._resources.values)  # For the invariant, and fakes of Lambda functions.
+        await self.client.start(scenario.workflow.options(id=self._id), *scenario.args, **scenario.kwargs)
         while len(self.course.steps) < scenario.max_steps:
             if not (moves := self._moves()):
                 break
@@ -151,21 +161,19 @@ class World:
             result = self._scenario.workflow.converter.decode_result(text)
         except WorkflowError as failure:
             error = failure
+        chain = [run for run in self.swf.runs() if run.workflow_id == self._id]
         outcome = Outcome(
             status=CLOSE_STATUS[closing["eventType"]],  # type: ignore[arg-type]
             result=result,
             error=error,
-            signals=self._sent,
+            signals=list(self._sent.values()),
+            answers=await answers(self._sent, chain, self.client.codecs),
             cancel_requested=self._cancel_requested,
             executed=self.activities.executed,
             events=self.root.events,
         )
-        token = opened.set(self._resources.values)
-        try:
-            verdict = self._scenario.invariant(outcome)
-            verdict = await verdict if inspect.isawaitable(verdict) else verdict
-        finally:
-            opened.reset(token)
+        verdict = self._scenario.invariant(outcome)
+        verdict = await verdict if inspect.isawaitable(verdict) else verdict
         if verdict is not None and not verdict:
             raise AssertionError(f"The invariant returned {verdict!r}.")
 
@@ -184,7 +192,7 @@ class World:
             self._deciding = [task for task in self._deciding if not task.done()]
             if len(self._deciding) > sum(decider.locals.waiting for decider in self._deciders):
                 return False
-        return self.activities.settled()
+        return not (self._lambdas and self.swf.counts().running_lambdas) and self.activities.settled()
 
     def _moves(self) -> list[Move]:
         """What can happen now, the usual thing first. Empty at the end."""
@@ -205,7 +213,8 @@ class World:
         target = min(due if wake is None else [*due, wake], default=math.inf)
         time, timeout = [], []
         if target < deadline + 0.001:
-            time = [Move("delay", "time passes", partial(self._pass_time, target))]
+            text = "time passes" if target == wake else "time passes until a timer fires"
+            time = [Move("delay", text, partial(self._pass_time, target))]
         elif not (board.ready or board.late) and (target < math.inf or self._may_time_out(deadline)):
             timeout = [Move("delay", "time passes until a timeout", partial(self._pass_time, deadline))]
         waiting = board.late + time if board.waited >= _LONGEST_DELAY else time + board.late
@@ -229,20 +238,20 @@ class World:
     def _signals(self) -> list[Move]:
         """The first unsent signal of each name."""
         moves: dict[str, Move] = {}
-        for number, (signal, value) in self._unsent.items() if self.root.is_open else ():
+        for id, (signal, value) in self._unsent.items() if self.root.is_open else ():
             if signal.name not in moves:
-                text = f"signal {self._board.name(signal.name, number)} arrives"
-                moves[signal.name] = Move("message", text, partial(self._signal, number, signal, value))
+                text = f"signal {self._board.name(signal.name, id)} arrives"
+                moves[signal.name] = Move("message", text, partial(self._signal, id, signal, value))
         return list(moves.values())
 
-    async def _signal(self, number: int, signal: Any, value: Any) -> None:
-        text, foreign = signal.encode(value, str(number)), getattr(signal, "foreign", False)
+    async def _signal(self, id: str, signal: Any, value: Any) -> None:
+        text, foreign = signal.encode(value, id), getattr(signal, "foreign", False)
         text = await self.client.codecs.encode(text, f"The signal {signal.name}", foreign=foreign)
         message = signal_message(signal.name, text, repeatable=False)
         self.swf.call(
             message.operation, {"domain": self.root.domain, "workflowId": self._id, **message.members}
         )
-        self._sent.append(self._unsent.pop(number))
+        self._sent[id] = self._unsent.pop(id)
 
     def _cancel(self) -> None:
         self._cancel_requested = True
@@ -259,8 +268,8 @@ class World:
             max_cached_runs=0 if self.course.schedule.evicting else 1_000,
             start_local=self.activities.start_local,
             report=self._report,
-            threads=Inline(),
         )
+        decider.threads.guarded, decider.threads.deadline = True, None  # The stage keeps the deadline.
         self._deciders.append(decider)
 
     def _report(self, report: DecisionReport) -> None:
