@@ -74,6 +74,9 @@ class _Loop:
     def is_closed(self) -> bool:
         return False
 
+    def get_task_factory(self) -> None:
+        return None
+
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         """Ignored: asyncio calls it from the garbage collector. The execution watches its own tasks."""
 

@@ -52,6 +52,8 @@ class Matcher:
                 self._match_reserved(event, entry_id, recorded)
                 return
             if not self.response:
+                if "cause" in recorded:
+                    self.note_obstacle(event, recorded["cause"])
                 return
             if (entry := _find(lane.queue if lane else [], route, recorded)) is None:
                 raise mismatch(run, event_id, subject(route, recorded))

@@ -4,7 +4,7 @@ from swfkit.payloads.failures import decode_failure
 from swfkit.protocol.events import Decision, decision
 from swfkit.protocol.stored import Failure
 from swfkit.replay.commands.attempts import Attempts
-from swfkit.replay.commands.base import Attributes
+from swfkit.replay.commands.base import TOO_LARGE, Attributes
 from swfkit.replay.outbox import LAMBDAS
 
 
@@ -38,5 +38,9 @@ class LambdaCommand(Attempts):
             case "LambdaFunctionTimedOut":
                 self.timed_out(event.get("timeoutType", "START_TO_CLOSE"))
             case _:
-                message = f"{event.get('message', 'SWF could not invoke it.')} Check the run's lambda_role."
-                self.failed(Failure(event.get("cause", kind), message, retryable=False))
+                self.refused_for_good(event.get("cause", kind), event.get("message", ""))
+
+    def refused_for_good(self, cause: str, message: str) -> None:
+        if cause != TOO_LARGE:
+            message = f"{message or 'SWF could not invoke it.'} Check the run's lambda_role."
+        super().refused_for_good(cause, message)
