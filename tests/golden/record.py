@@ -41,10 +41,10 @@ async def children(swf, client):
 
 
 async def signals(swf, client):
-    """The first run leaves more signals unread than an input holds, and the second leaves few."""
+    """The first run leaves more signals unread than an input holds, and the second leaves what fits."""
     run = await client.start(w.signals, 2)
     draw = random.Random(0)
-    for size in (30_000, 30_000, 3):
+    for size in (30_000, 30_000, 30_000, 3):
         await run.signal(w.add, draw.randbytes(size // 2).hex())
     for number in (1, 2):
         await client.run(run.id).request(w.total, number)
