@@ -10,6 +10,7 @@ import msgspec
 import msgspec.inspect
 
 from swfkit.errors import PayloadError
+from swfkit.payloads.defaults import pinner
 from swfkit.payloads.fidelity import difference, doubt, is_model, parts
 
 T = TypeVar("T")
@@ -93,12 +94,15 @@ class JsonType(Generic[T]):
             ) from None
         self._has_models = any(map(is_model, custom))
         self._doubt = doubt(self._type)
+        self._pin_defaults = pinner(self._type)
 
     def encode(self, value: Any) -> str:
         """The value's JSON, once it is certain that the receiver will decode it as it is."""
         try:
             if not self._exact:
                 return _plain_json(value)
+            if self._pin_defaults:
+                self._pin_defaults(value)
             try:
                 return self._verified(value, _encode(value))
             except _BAD_DATA:
@@ -120,6 +124,8 @@ class JsonType(Generic[T]):
         """The value that `text` holds."""
         try:
             value: T = self._decode(text)
+            if self._pin_defaults:
+                self._pin_defaults(value)
         except _BAD_DATA as error:
             raise PayloadError(f"Cannot decode {self._what}: {_reason(error)}") from None
         return value

@@ -356,3 +356,48 @@ def test_an_untyped_value_is_sent_exactly_when_json_keeps_it(value):
     else:
         with pytest.raises(PayloadError):
             form.encode(value)
+
+
+@dataclasses.dataclass(frozen=True)
+class Fee:
+    cents: int
+    currency: str = "EUR"
+    waived: bool | None = None
+
+
+@dataclasses.dataclass
+class Bill(Generic[T]):
+    fees: T
+    previous: "Bill[T] | None" = None
+    revision: int = dataclasses.field(default=1, init=False)
+
+
+class Sealed(msgspec.Struct):
+    fee: Fee
+
+
+class Keyed(TypedDict):
+    fee: Fee
+
+
+@pytest.mark.parametrize(
+    ("hint", "form"),
+    [
+        (Fee, "%s"),
+        (list[Fee | None], "[null,%s]"),
+        (frozenset[Fee], "[%s]"),
+        (dict[str, tuple[int, Fee]], '{"a":[1,%s]}'),
+        (Sealed, '{"fee":%s}'),
+        (Keyed, '{"fee":%s}'),
+        (Bill[Fee], '{"fees":%s,"previous":{"fees":%s,"previous":null,"revision":1},"revision":1}'),
+    ],
+)
+def test_a_default_that_decoding_filled_in_is_passed_on(hint, form):
+    typed = JsonType(hint, "x")
+    whole = json.loads(form.replace("%s", '{"cents":5,"currency":"EUR","waived":null}'))
+    for writer in (typed, JsonType(Any, "x")):
+        assert json.loads(writer.encode(typed.decode(form.replace("%s", '{"cents":5}')))) == whole
+
+
+def test_a_default_that_no_constructor_sets_is_sent():
+    assert json.loads(JsonType(Bill[int], "x").encode(Bill(5)))["revision"] == 1
