@@ -4,34 +4,14 @@ import asyncio
 import os
 import signal
 from contextlib import AsyncExitStack, suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from swfkit.cli import output
 from swfkit.cli.loading import load_app
 from swfkit.definitions.app import App
-from swfkit.errors import ConfigurationError, ServiceError
-
-if TYPE_CHECKING:
-    from swfkit.local import LocalSWF
-
-
-class _LocalWire:
-    """The page's way to the local SWF. It is in the same process, so no AWS setting can send it elsewhere."""
-
-    endpoint = "http://127.0.0.1"
-
-    def __init__(self, swf: "LocalSWF") -> None:
-        self._swf = swf
-
-    async def send(self, operation: str, params: dict[str, Any]) -> dict[str, Any]:
-        from swfkit.local import Fault
-
-        try:
-            return await self._swf.request(operation, params)
-        except Fault as fault:
-            raise ServiceError(fault.message, code=fault.code) from None
+from swfkit.errors import ConfigurationError
 
 
 def dev(
@@ -56,20 +36,14 @@ async def _serve(port: int, app: App | None) -> None:
     from swfkit.client import Client
     from swfkit.local import LocalSWF, serve
     from swfkit.payloads.codecs import open_codecs
-    from swfkit.transport.aws import END_POLLS
+    from swfkit.testing.wires import MemoryWire
     from swfkit.transport.calls import Transport
 
     swf, stopped = LocalSWF(), asyncio.Event()
-    wire = _LocalWire(swf)
-
-    async def end_polls(request: web.Request) -> web.Response:
-        swf.release_polls()
-        return web.Response(status=204)
+    wire = MemoryWire(swf)  # So no AWS setting can send the page's calls elsewhere.
 
     def mount(application: web.Application) -> None:
-        ui.mount(application, client)
-        # Or a stopping worker would wait a minute for its polls.
-        application.router.add_delete(END_POLLS, end_polls)
+        ui.mount(application, client, allow_changes=True)
 
     with suppress(NotImplementedError):  # Windows has no signal handlers.
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)

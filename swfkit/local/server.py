@@ -23,7 +23,7 @@ async def serve(
 ) -> AsyncIterator[str]:
     """Serve SWF's wire protocol on 127.0.0.1, and yield the endpoint URL. Port 0 picks a free one.
 
-    `mount` is given the aiohttp application to add routes to; SWF itself takes only `POST /`.
+    `mount` is given the aiohttp application to add routes to; `POST /` and `/_swfkit/` are taken.
     `middlewares` wrap every route. Leaving the block answers held polls with no task.
     """
     from aiohttp import web

@@ -17,6 +17,7 @@ from swfkit.local.faults import Fault
 from swfkit.local.state import Wire
 from swfkit.local.validation import check_size
 from swfkit.protocol import limits
+from swfkit.protocol.local import END_POLLS
 
 _CONTENT_TYPE = "application/x-amz-json-1.0"
 _TARGET = "SimpleWorkflowService."
@@ -63,7 +64,7 @@ async def _read(request: web.Request) -> tuple[str, Wire, int]:
 
 
 def application(swf: LocalSWF, middlewares: Iterable[Middleware]) -> web.Application:
-    """An application with SWF at `POST /`."""
+    """An application with SWF at `POST /`, and the route that spares a stopping worker its long polls."""
     closing = False
 
     async def answer(request: web.Request) -> web.Response:
@@ -75,12 +76,17 @@ def application(swf: LocalSWF, middlewares: Iterable[Middleware]) -> web.Applica
         except Fault as fault:
             return _reply(fault.body, 400)
 
+    async def end_polls(request: web.Request) -> web.Response:
+        swf.release_polls()
+        return web.Response(status=204)
+
     async def stop_holding_polls(app: web.Application) -> None:
         nonlocal closing
         closing = True
         swf.release_polls()
 
     app = web.Application(middlewares=[_local_only, *middlewares], client_max_size=limits.REQUEST)
+    app.router.add_delete(END_POLLS, end_polls)
     app.router.add_post("/", answer)
     app.on_shutdown.append(stop_holding_polls)
     return app

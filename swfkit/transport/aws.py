@@ -17,17 +17,12 @@ from botocore.configprovider import ConfiguredEndpointProvider
 
 from swfkit.errors import ConfigurationError, ServiceError
 from swfkit.protocol import limits
+from swfkit.protocol.local import END_POLLS
 from swfkit.transport.calls import POLLS, NoReplyError
 
 _BODY = "swfkit_body"
 _CALL_SECONDS = 15
 _CONNECT_SECONDS = 5
-
-END_POLLS = "/_swfkit/polls"
-"""A local server that answers a DELETE here with 204 has ended every poll that it held.
-
-Other emulators read a path as an S3 key, and no bucket's name starts with an underscore.
-"""
 
 
 def is_loopback(url: str | None) -> bool:

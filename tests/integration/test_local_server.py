@@ -7,6 +7,7 @@ import pytest
 from aiohttp import web
 
 from swfkit.local import serve
+from swfkit.transport.aws import Aws, open_wire
 from tests.unit.local.bench import MAIN, WORKFLOW, Bench, activity, complete, timer
 
 START = {"domain": "d", "workflowId": "w", "workflowType": WORKFLOW}
@@ -143,3 +144,12 @@ async def test_mounted_routes_are_served_behind_the_same_guard():
         async with aiohttp.request("GET", url, headers={"Host": "pages.example"}) as response:
             assert response.status == 403
         assert (await post(url, "StartWorkflowExecution", START))[0] == 200
+
+
+async def test_a_stopping_worker_can_end_its_polls():
+    b = Bench()
+    async with serve(b.swf) as url, open_wire(Aws(endpoint_url=url)) as wire:
+        poll = asyncio.create_task(wire.send("PollForActivityTask", POLL))
+        await pollers(b, 1)
+        assert await wire.end_polls()
+        assert await poll == {"startedEventId": 0}
