@@ -13,10 +13,11 @@ from swfkit.cli.options import (
     FileOption,
     RawOption,
     RunIdOption,
+    UnencryptedOption,
     WaitOption,
     WorkflowId,
 )
-from swfkit.cli.session import checking, with_client
+from swfkit.cli.session import check_codecs, checking, with_client
 from swfkit.definitions.signals import Request, Signal
 from swfkit.errors import PayloadError
 from swfkit.payloads.converters import Text
@@ -39,6 +40,7 @@ def signal(
     ] = None,
     run_id: RunIdOption = None,
     raw: RawOption = False,
+    unencrypted: UnencryptedOption = False,
     target: AppOption = None,
     domain: DomainOption = None,
 ) -> None:
@@ -54,7 +56,14 @@ def signal(
             if not raw:
                 inputs.check_untyped(text)
             declared, value = Signal[str](name, converter=Text), text
-    with_client(app, lambda client: client.run(id, run_id=run_id).signal(declared, value, signal_id))
+
+    async def work(client: "Client") -> None:
+        if text and not unencrypted:
+            # A signal that the App declares as raw text is meant to go without codecs.
+            await check_codecs(client, id, run_id, raw=raw)
+        await client.run(id, run_id=run_id).signal(declared, value, signal_id)
+
+    with_client(app, work)
     output.note(f"Sent {name} to {id}.")
 
 
@@ -79,6 +88,7 @@ def request(
     raw: Annotated[
         bool, typer.Option("--raw", help="Do not check the body against the App's types.")
     ] = False,
+    unencrypted: UnencryptedOption = False,
     target: AppOption = None,
     domain: DomainOption = None,
 ) -> None:
@@ -95,6 +105,8 @@ def request(
         inputs.check_typed(text, lambda text: unseal(declared.encode(decode(text), "-"))[1])
 
     async def work(client: "Client") -> None:
+        if text != "null" and not unencrypted:
+            await check_codecs(client, id, run_id)
         answer = await client.run(id, run_id=run_id).request(declared, decode(text), timeout=timeout)
         output.show_json(output.payload(declared.answer_type.encode(answer)))
 

@@ -41,6 +41,9 @@ FileOption = Annotated[
     Path | None, typer.Option("--file", "-f", metavar="PATH", help="Read the input from a UTF-8 file.")
 ]
 RawOption = Annotated[bool, typer.Option("--raw", help="Send the text as it is, with no checks or codecs.")]
+UnencryptedOption = Annotated[
+    bool, typer.Option("--unencrypted", help="Send it without codecs even if the history shows some.")
+]
 
 TypeFilter = Annotated[str | None, typer.Option("--type", help="Only runs of this workflow type.")]
 VersionFilter = Annotated[str | None, typer.Option("--version", help="Only runs of this version.")]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import swfkit
 from swfkit.cli.exits import InputError
+from swfkit.errors import ConfigurationError
 
 if TYPE_CHECKING:
     from swfkit.client import Client
@@ -32,3 +33,19 @@ def with_client(app: swfkit.App, work: "Callable[[Client], Awaitable[T]]") -> T:
 
     with checking():
         return asyncio.run(run())
+
+
+def refuse_leak(bypassed: list[str], whose: str) -> None:
+    """Refuse to send a payload that would miss these codecs."""
+    if bypassed:
+        raise ConfigurationError(
+            f"{whose} uses codecs ({', '.join(bypassed)}) that this text would not go through, so nothing "
+            "was sent. Pass --app with the App that has them, and no --raw; or pass --unencrypted."
+        )
+
+
+async def check_codecs(client: "Client", workflow_id: str, run_id: str | None, *, raw: bool = False) -> None:
+    """Refuse to send a run a payload that would miss the codecs in its history."""
+    from swfkit.client.privacy import bypassed_in_run
+
+    refuse_leak(await bypassed_in_run(client, workflow_id, run_id, raw=raw), repr(workflow_id))

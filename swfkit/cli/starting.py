@@ -1,5 +1,7 @@
 """`start` and `result`."""
 
+import inspect
+import json
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,10 +16,11 @@ from swfkit.cli.options import (
     JsonOption,
     RawOption,
     RunIdOption,
+    UnencryptedOption,
     WaitOption,
     WorkflowId,
 )
-from swfkit.cli.session import checking, with_client
+from swfkit.cli.session import checking, refuse_leak, with_client
 from swfkit.definitions.functions import Workflow
 from swfkit.errors import WorkflowError
 from swfkit.payloads.converters import Arguments, Json
@@ -53,6 +56,7 @@ def start(
     attach: Annotated[bool, typer.Option("--attach", help="If the id has an open run, use that.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the result and print it.")] = False,
     raw: RawOption = False,
+    unencrypted: UnencryptedOption = False,
     as_json: JsonOption = False,
     target: AppOption = None,
     domain: DomainOption = None,
@@ -81,9 +85,13 @@ def start(
         raise InputError("--attach needs --id and --app, and does not go with --raw.")
 
     async def work(client: "Client") -> None:
+        from swfkit.client.privacy import bypassed_in_type
+
         if workflow:
             run = await (client.start_or_attach if attach else client.start)(workflow, *args, **kwargs)
         else:
+            if text and not unencrypted:
+                refuse_leak(await bypassed_in_type(client, name, version or "1"), f"The last run of {name}")
             run = await client.start_by_name(name, text, version=version or "1", **options)
         if wait:
             output.note(f"Waiting for {run.id}.")
@@ -97,11 +105,23 @@ def start(
 
 
 def typed_arguments(workflow: Workflow[..., Any], text: str) -> Arguments:
-    """The arguments in an input, checked against the workflow's types."""
+    """The arguments in an input, checked against the workflow's types. Defaults are left to the receiver."""
     converter = workflow.converter
-    if isinstance(converter, Json) and text:
-        inputs.check_typed(text, lambda text: converter.encode_input(*converter.decode_input(text)))
-    return converter.decode_input(text)
+    if not isinstance(converter, Json):
+        return converter.decode_input(text)
+
+    def given(text: str) -> Arguments:
+        args, kwargs = converter.decode_input(text)
+        names, bound = json.loads(text), inspect.signature(workflow.fn).bind(*args, **kwargs)
+        for name, parameter in reversed([*bound.signature.parameters.items()]):
+            if name not in names:
+                del bound.arguments[name]
+            elif parameter.kind is parameter.POSITIONAL_ONLY:
+                break  # No call can pass this one without those before it.
+        return bound.args, bound.kwargs
+
+    inputs.check_typed(text or "{}", lambda text: converter.encode_input(*given(text)))
+    return given(text or "{}")
 
 
 def result(

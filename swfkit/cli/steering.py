@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -17,19 +17,21 @@ from swfkit.cli.options import (
     StalledFilter,
     TagFilter,
     TypeFilter,
+    UnencryptedOption,
     UntilFilter,
     VersionFilter,
     YesOption,
 )
-from swfkit.cli.session import with_client
+from swfkit.cli.session import check_codecs, with_client
 from swfkit.definitions.app import App
 from swfkit.errors import SwfkitError, UnknownRunError
 from swfkit.transport.pacing import Pacer
 
 if TYPE_CHECKING:
     from swfkit.client import Client, Run, RunInfo
+    from swfkit.definitions.options import ChildPolicy
 
-Action = Callable[["Run[Any]"], Awaitable[None]]
+Action = Callable[["Client", "Run[Any]"], Awaitable[None]]
 
 OptionalId = Annotated[str | None, typer.Argument(metavar="ID", help="The workflow id. Or use filters.")]
 AllOption = Annotated[bool, typer.Option("--all", help="Every open run of the domain.")]
@@ -57,7 +59,7 @@ def cancel(
     app = resolve_app(target, domain)
     filters = _given(type=type, version=version, tag=tag, since=since, until=until, stalled=stalled)
     if _is_bulk(id, run_id, filters, everything, dry_run):
-        _bulk(app, filters, "Cancel", lambda run: run.cancel(), dry_run, yes)
+        _bulk(app, filters, "Cancel", lambda _, run: run.cancel(), dry_run, yes)
     elif id is not None:
         with_client(app, lambda client: client.run(id, run_id=run_id).cancel())
         output.note(f"Asked {id} to cancel.")
@@ -67,6 +69,10 @@ def terminate(
     id: OptionalId = None,
     run_id: RunIdOption = None,
     reason: Annotated[str | None, typer.Option(help="Why, for the history.")] = None,
+    child_policy: Annotated[
+        str | None, typer.Option(help="TERMINATE, REQUEST_CANCEL or ABANDON, in place of the run's own.")
+    ] = None,
+    unencrypted: UnencryptedOption = False,
     type: TypeFilter = None,
     version: VersionFilter = None,
     tag: TagFilter = None,
@@ -82,10 +88,16 @@ def terminate(
     """Close runs at once. Nothing is cleaned up or compensated."""
     app = resolve_app(target, domain)
     filters = _given(type=type, version=version, tag=tag, since=since, until=until, stalled=stalled)
+
+    async def end(client: "Client", run: "Run[Any]") -> None:
+        if reason and not unencrypted:
+            await check_codecs(client, run.id, run.run_id)
+        await run.terminate(reason, child_policy=cast("ChildPolicy | None", child_policy))
+
     if _is_bulk(id, run_id, filters, everything, dry_run):
-        _bulk(app, filters, "Terminate", lambda run: run.terminate(reason), dry_run, yes)
+        _bulk(app, filters, "Terminate", end, dry_run, yes)
     elif id is not None:
-        with_client(app, lambda client: client.run(id, run_id=run_id).terminate(reason))
+        with_client(app, lambda client: end(client, client.run(id, run_id=run_id)))
         output.note(f"Terminated {id}.")
 
 
@@ -117,7 +129,7 @@ def resume(
             output.note(f"Woke {id}. It stalls again if the workers still have the fault.")
 
     if _is_bulk(id, run_id, filters, id is None and not filters, dry_run):
-        _bulk(app, {**filters, "stalled": True}, "Resume", lambda run: run.resume(), dry_run, yes)
+        _bulk(app, {**filters, "stalled": True}, "Resume", lambda _, run: run.resume(), dry_run, yes)
     elif id is not None:
         with_client(app, lambda client: resume_one(client, id))
 
@@ -176,7 +188,7 @@ async def _apply(client: "Client", runs: "list[RunInfo]", verb: str, action: Act
         for run in pending:
             await pacer.wait()
             try:
-                await action(client.run(run.id, run_id=run.run_id))
+                await action(client, client.run(run.id, run_id=run.run_id))
             except SwfkitError as error:
                 error.args = (f"{run.id}: {error}",)
                 errors.append(error)

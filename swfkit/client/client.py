@@ -83,7 +83,7 @@ class Client:
 
     async def start(self, workflow: Workflow[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Run[R]:
         """Start a run. Raises `AlreadyStartedError` if its workflow id has an open one."""
-        input = _checked(workflow).converter.encode_input(args, kwargs)
+        input = checked_workflow(workflow).converter.encode_input(args, kwargs)
         call = Call(kind="client", name="start", workflow_id=workflow.settings.id or str(uuid.uuid4()))
         return await self._through(call, workflow, lambda: self._start(call, workflow, input))
 
@@ -93,7 +93,7 @@ class Client:
 
     async def start_or_attach(self, workflow: Workflow[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Run[R]:
         """Start a run, or return the one that is open under its workflow id."""
-        input = _checked(workflow).converter.encode_input(args, kwargs)
+        input = checked_workflow(workflow).converter.encode_input(args, kwargs)
         call = Call(kind="client", name="start_or_attach", workflow_id=_required_id(workflow))
 
         async def start() -> str:
@@ -107,7 +107,7 @@ class Client:
         self, signal: Signal[T], value: T, workflow: Workflow[P, R], /, *args: P.args, **kwargs: P.kwargs
     ) -> Run[R]:
         """Signal the open run of a workflow id, or start one that has the signal from its first moment."""
-        input = _checked(workflow).converter.encode_input(args, kwargs)
+        input = checked_workflow(workflow).converter.encode_input(args, kwargs)
         if workflow.converter.foreign:
             raise TypeError(
                 f"The input of {workflow.name} is raw text, which has no room for a signal. Use "
@@ -155,7 +155,7 @@ class Client:
         check_length("workflow id", workflow_id)
         if run_id is not None:
             check_length("run id", run_id, limits.VERSION)
-        return Run(self, self._chain(workflow_id, run_id), workflow and _checked(workflow))
+        return Run(self, self._chain(workflow_id, run_id), workflow and checked_workflow(workflow))
 
     def activity(self, activity: Activity[..., R], token: str, /) -> ActivityToken[R]:
         """The handle of an attempt that its worker left open, by its task token."""
@@ -279,7 +279,8 @@ class Client:
         return run.run_id
 
 
-def _checked(workflow: Workflow[P, R]) -> Workflow[P, R]:
+def checked_workflow(workflow: Workflow[P, R]) -> Workflow[P, R]:
+    """The argument, if it is a workflow type."""
     if not isinstance(workflow, Workflow):
         raise TypeError(f"Expected a function decorated with @app.workflow, not {workflow!r}.")
     return workflow

@@ -17,6 +17,15 @@ async def _failure(codecs: Codecs, reason: str | None, details: str | None) -> s
         return decode_failure(f"{reason or 'unknown'} (the details cannot be read: {error})", None)
 
 
+async def _termination_reason(codecs: Codecs, members: dict[str, str]) -> str | None:
+    try:
+        return (
+            members.get("reason") or await codecs.decode(members.get("details", "")) or members.get("cause")
+        )
+    except (CodecUnavailableError, PayloadError) as error:
+        return f"the reason cannot be read: {error}"
+
+
 async def result_text(codecs: Codecs, workflow_id: str, closing: Event) -> str | None:
     """The decoded result in a closing event. Raises `WorkflowError` if it has none."""
     status, members = CLOSE_STATUS[closing["eventType"]], attributes(closing)
@@ -27,7 +36,7 @@ async def result_text(codecs: Codecs, workflow_id: str, closing: Event) -> str |
         cause = to_exception(await _failure(codecs, members.get("reason"), members.get("details")))
         raise WorkflowError(f"{workflow_id} failed: {cause.type}: {cause.message}", data=data) from cause
     what = {"CANCELED": "was cancelled", "TERMINATED": "was terminated", "TIMED_OUT": "timed out"}[status]
-    why = members.get("reason") or members.get("cause")
+    why = await _termination_reason(codecs, members) if status == "TERMINATED" else None
     raise WorkflowError(f"{workflow_id} {what}{f': {why}' if why else '.'}", data=data)
 
 

@@ -40,7 +40,7 @@ def effective(events: list[Event]) -> Iterator[Event]:
     """The responses that are not void, so that their state and replies count."""
     closing = close(events)
     closer = attributes(closing).get("decisionTaskCompletedEventId") if closing else None
-    return (e for e in _responses(events) if context(e).status is None or e["eventId"] == closer)
+    return (e for e in _responses(events) if not stored.is_void(context(e), e["eventId"], closer))
 
 
 def stall(events: list[Event]) -> stored.Context | None:

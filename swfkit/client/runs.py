@@ -12,6 +12,7 @@ from swfkit.client.starting import new_token
 from swfkit.definitions.durations import Duration
 from swfkit.definitions.functions import Workflow
 from swfkit.definitions.middleware import Call, through
+from swfkit.definitions.options import ChildPolicy, check_choice
 from swfkit.definitions.signals import Request, Signal
 from swfkit.errors import RequestRejectedError
 from swfkit.payloads.converters import Text
@@ -140,11 +141,23 @@ class Run(Generic[R_co]):
         )
         await self._through("cancel", lambda: self._chain.deliver(message))
 
-    async def terminate(self, reason: str | None = None) -> None:
-        """Close the run at once. No workflow code runs, so nothing is cleaned up or compensated."""
+    async def terminate(self, reason: str | None = None, *, child_policy: ChildPolicy | None = None) -> None:
+        """Close the run at once. No workflow code runs, so nothing is cleaned up or compensated.
+
+        `child_policy` replaces the one that the run was started with.
+        """
+        members: dict[str, str] = {}
+        if child_policy is not None:
+            check_choice("child_policy", child_policy, ChildPolicy)
+            members["childPolicy"] = child_policy
+        if reason and (codecs := self._client.codecs).confidential:
+            # `reason` is too short to hold an encrypted text.
+            members["details"] = await codecs.encode(cut(reason, limits.REASON), "The reason")
+        elif reason:
+            members["reason"] = cut(reason, limits.REASON)
         message = Message(
             "TerminateWorkflowExecution",
-            {"reason": cut(reason, limits.REASON)} if reason else {},
+            members,
             lambda event: event["eventType"] == "WorkflowExecutionTerminated",
         )
         await self._through("terminate", lambda: self._chain.deliver(message))

@@ -104,6 +104,11 @@ class Start:
             case "TypeDeprecatedFault":
                 message = f"{kind} is deprecated. Start another version, or undeprecate it."
                 return ServiceError(message, code=error.code)
+            case "DefaultUndefinedFault":
+                return ConfigurationError(
+                    f"{kind} was registered without a default that this start needs ({error}). Give a task "
+                    "list, a run timeout, a decision timeout and a child policy."
+                )
         return error
 
     async def _reconcile(self, lost: UnavailableError) -> str:

@@ -45,7 +45,7 @@ class RunInfo:
             status=info.get("closeStatus", "OPEN"),
             started=datetime.fromtimestamp(info["startTimestamp"], UTC),
             closed=None if closed is None else datetime.fromtimestamp(closed, UTC),
-            tags=tuple(info.get("tagList", ())),
+            tags=tuple(filter(None, info.get("tagList", ()))),  # SWF has returned null tags.
             parent_id=info.get("parent", {}).get("workflowId"),
             cancel_requested=info.get("cancelRequested", False),
         )

@@ -3,7 +3,7 @@
 import base64
 import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 
 from swfkit.errors import CodecUnavailableError, PayloadError, PayloadTooLargeError
@@ -82,6 +82,12 @@ def sendable(text: str, what: str) -> None:
         raise PayloadError(f"{what} may not begin with {PREFIX!r}, which marks an encoded payload.")
 
 
+def codec_names(text: str) -> list[str]:
+    """The codecs that a payload has been through."""
+    header = text[len(PREFIX) :].partition(":")[0] if text.startswith(PREFIX) else ""
+    return [name for name in header.split("+") if _NAME.fullmatch(name)]
+
+
 class Codecs:
     """Applies codecs in order, and holds payloads to SWF's sizes."""
 
@@ -89,6 +95,11 @@ class Codecs:
         self._codecs = {codec.name: codec for codec in checked_chain(codecs)}
         self._overhead = len(PREFIX) + sum(len(name) + 1 for name in self._codecs)
         self.confidential = any(codec.confidential for codec in codecs)
+
+    def bypassed(self, names: Iterable[str], *, foreign: bool) -> list[str]:
+        """Those of these codecs that `encode` would not apply, unless they are known to hide nothing."""
+        own = self._codecs
+        return sorted(name for name in names if name not in own or (foreign and own[name].confidential))
 
     async def encode(
         self, text: str, what: str, limit: int = limits.PAYLOAD, *, foreign: bool = False

@@ -1,11 +1,12 @@
-"""Taking the payloads of a history through a decoding function."""
+"""The encoded payloads of a history."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
-from swfkit.payloads.codecs import PREFIX
-from swfkit.protocol.events import Event, event_key
+from swfkit.payloads.codecs import PREFIX, codec_names
+from swfkit.protocol import stored
+from swfkit.protocol.events import Event, attributes, event_key
 from swfkit.protocol.fields import PAYLOADS
 
 AT_ONCE = 16
@@ -13,6 +14,20 @@ _BARE = frozenset(
     {"DecisionTaskScheduled", "DecisionTaskStarted", "DecisionTaskCompleted", "ActivityTaskStarted"}
 )
 """Two thirds of a typical history, and none holds a payload of its own."""
+
+
+def codecs_in(events: Iterable[Event]) -> set[str]:
+    """The names of the codecs that these events' payloads have been through."""
+    names: set[str] = set()
+    for values in map(attributes, events):
+        payloads = [values.get(member) for member in PAYLOADS]
+        if PREFIX in (text := values.get("executionContext") or "") and (
+            context := stored.read_context(text)
+        ):
+            payloads += [context.state, context.error]
+        for payload in filter(None, payloads):
+            names.update(codec_names(payload))
+    return names
 
 
 async def decode_payloads(events: Iterable[Event], decode: Callable[[str], Awaitable[str]]) -> list[Event]:

@@ -65,6 +65,11 @@ def read_context(text: str | None) -> Context | None:
         return None
 
 
+def is_void(context: Context, response_id: int, closed_by: int | None = None) -> bool:
+    """Whether a response has no effect. `closed_by` is the response that the run's closing event names."""
+    return context.status is not None and response_id != closed_by
+
+
 class Failure(msgspec.Struct, omit_defaults=True):
     """The `details` of a failed activity or run."""
 

@@ -45,6 +45,16 @@ def failure_of(values: dict[str, Any]) -> Failure:
     return decode_failure(values.get("reason"), values.get("details"))
 
 
+def termination_of(values: dict[str, str]) -> Failure:
+    """The attributes of a `Terminated` event, as a failure. An encrypted reason travels as the details."""
+    reason, details = values.get("reason"), values.get("details")
+    if reason:
+        return Failure("Terminated", reason, data=details)
+    if is_encoded(details):
+        return Failure("Terminated", "(the reason is encoded, and needs the App's codecs)")
+    return Failure("Terminated", details or values.get("cause") or "no reason given")
+
+
 def timeout_of(values: dict[str, str]) -> Failure:
     """The attributes of a `TimedOut` event, as a failure."""
     return Failure("Timeout", values.get("timeoutType") or "timed out")

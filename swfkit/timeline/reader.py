@@ -6,7 +6,7 @@ from typing import Self
 from swfkit.payloads.envelopes import unseal
 from swfkit.protocol import stored
 from swfkit.protocol.events import CLOSE_STATUS, Event, attributes
-from swfkit.timeline.contents import failure_of, parse, split_input, timeout_of
+from swfkit.timeline.contents import failure_of, parse, split_input, termination_of, timeout_of
 from swfkit.timeline.model import DecisionTask, Link, Mark, MarkKind, Span, Stall
 from swfkit.timeline.spans import Spans, Values, due_time, link_in, name_in
 
@@ -54,8 +54,8 @@ class Timeline:
         self._spans = Spans()
         self._decisions: dict[int, DecisionTask] = {}
         self._decided_from = 0.0
-        self._void: tuple[int, stored.Context, list[tuple[Values, int, float]]] | None = None
-        """The event, context and markers of a response that counts only if it closes the run."""
+        self._void: tuple[stored.Context, int, list[tuple[Values, int, float]]] | None = None
+        """The context, event and markers of a response that counts only if it closes the run."""
         self._requests: dict[str, str] = {}
         self._carry_parts: list[str] = []
         self._stall_due = 0.0
@@ -130,8 +130,8 @@ class Timeline:
                 self._signal({"signalName": name, "input": payload}, event_id, time, note)
 
     def _close(self, status: str, values: Values, time: float) -> None:
-        if self._void and self._void[0] == values.get("decisionTaskCompletedEventId"):
-            _, context, markers = self._void
+        if self._void and not stored.is_void(*self._void[:2], values.get("decisionTaskCompletedEventId")):
+            context, _, markers = self._void
             self._void = None
             self._accept(context)
             for marker in markers:
@@ -146,8 +146,7 @@ class Timeline:
         elif status == "TIMED_OUT":
             self.failure = timeout_of(values)
         elif status == "TERMINATED":
-            reason = values.get("reason") or values.get("cause") or "no reason given"
-            self.failure = stored.Failure("Terminated", reason, data=values.get("details"))
+            self.failure = termination_of(values)
         else:
             self.details = values.get("details")
         self._decisions.clear()
@@ -234,8 +233,8 @@ class Timeline:
         text = values.get("executionContext")
         context = stored.read_context(text) if text else None
         self.foreign = context is None
-        if context and context.status:
-            self._void = (event_id, context, [])
+        if context and stored.is_void(context, event_id):
+            self._void = (context, event_id, [])
         elif context:
             self._accept(context)
         # A delay with no error is only the decider copying carried signals.

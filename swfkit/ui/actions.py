@@ -6,6 +6,7 @@ import msgspec
 from aiohttp import web
 
 from swfkit.client import Run
+from swfkit.client.privacy import bypassed_in_run
 from swfkit.definitions.signals import Signal
 from swfkit.ui.runs import RUN
 from swfkit.ui.site import Site, required
@@ -26,6 +27,8 @@ async def signal(site: Site, request: web.Request) -> web.Response:
     """Send a signal: JSON as swfkit sends it, or raw text."""
     run = _target(site, request)
     sent = msgspec.json.decode(await request.read(), type=_SignalForm)
+    if sent.value:
+        await _check_codecs(site, request, raw=sent.form == "text")
     if sent.form == "text":
         await run.signal(sent.name.strip(), sent.value)
     else:
@@ -49,7 +52,9 @@ async def cancel(site: Site, request: web.Request) -> web.Response:
 async def terminate(site: Site, request: web.Request) -> web.Response:
     """Terminate."""
     run = _target(site, request)
-    await run.terminate(msgspec.json.decode(await request.read(), type=_TerminateForm).reason)
+    if reason := msgspec.json.decode(await request.read(), type=_TerminateForm).reason:
+        await _check_codecs(site, request, raw=False)
+    await run.terminate(reason)
     return web.Response(status=204)
 
 
@@ -58,3 +63,12 @@ def _target(site: Site, request: web.Request) -> Run[Any]:
         raise web.HTTPForbidden(text="This page is read-only. Start it with --allow-changes.")
     at = required(request, *RUN)
     return site.client(at["domain"]).run(at["id"], run_id=at["run"])
+
+
+async def _check_codecs(site: Site, request: web.Request, *, raw: bool) -> None:
+    at = required(request, *RUN)
+    if names := await bypassed_in_run(site.client(at["domain"]), at["id"], at["run"], raw=raw):
+        raise web.HTTPConflict(
+            text=f"This run uses codecs ({', '.join(names)}) that this text would not go through, so nothing "
+            f"was sent. Start the page with --app and the App that has them{', and send JSON' * raw}."
+        )

@@ -189,7 +189,6 @@ async def test_with_encryption_no_payload_or_exception_reaches_swf():
     assert told == set()
 
 
-@pytest.mark.xfail(strict=True, reason="Run.terminate sends its reason in the clear")
 async def test_with_encryption_the_reason_for_a_termination_does_not_reach_swf():
     app = swfkit.App(domain="shop", codecs=[Encrypt(KEYS)])
 
@@ -202,6 +201,11 @@ async def test_with_encryption_the_reason_for_a_termination_does_not_reach_swf()
             await run.terminate(secret("termination"))
             with pytest.raises(swfkit.WorkflowError, match=secret("termination")):
                 await run.result()
+            assert (await run.describe()).failure.message == secret("termination")
+        async with tap.client(swfkit.App(domain="shop")) as keyless:
+            with pytest.raises(swfkit.WorkflowError, match="was terminated: the reason cannot be read"):
+                await keyless.run(run.id).result()
+            assert "needs the App's codecs" in (await keyless.run(run.id).describe()).failure.message
         assert kinds_told_to_swf(tap) == set()
 
 

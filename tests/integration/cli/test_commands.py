@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import swfkit
 from swfkit.payloads.envelopes import unseal
 from swfkit.protocol import stored
 from swfkit.protocol.events import decision
@@ -10,6 +11,12 @@ from tests.integration.client.rig import SIGNAL, START, marker, schedule
 
 ORDER = '{"order": {"number": 7, "lines": [{"sku": "café", "count": 2}]}}'
 NASTY = "\x1b]0;owned\x07\x9b2J\u202e[bold]"
+
+exports = swfkit.App(domain="shop")
+
+
+@exports.workflow
+async def export(first: str = "a", last: str = "b", /, limit: int = None, *, dry: bool = False) -> None: ...  # noqa: RUF013
 
 
 def started(rig):
@@ -235,3 +242,23 @@ def test_register_deprecate_and_a_domain_that_replaces_the_apps(rig, invoke):
     assert invoke("start order").exit_code == 0
     assert invoke("undeprecate order 1 --domain staging").exit_code == 0
     assert invoke("start order --domain staging").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [
+        ({}, {}),
+        ({"limit": 3}, {"limit": 3}),
+        ({"last": "z", "dry": True}, {"first": "a", "last": "z", "dry": True}),
+    ],
+)
+def test_start_leaves_defaults_to_the_worker(rig, invoke, given, sent):
+    assert invoke(f"start export --id o --app {__name__}:exports", json.dumps(given)).exit_code == 0
+    assert json.loads(started(rig)["input"]) | {"$": None} == sent | {"$": None}
+
+
+def test_terminate_can_replace_the_child_policy(rig, invoke):
+    rig.start("o")
+    assert "must be one of" in invoke("terminate o --child-policy kill").stderr
+    assert invoke("terminate o --child-policy ABANDON").exit_code == 0
+    assert rig.events("o", "WorkflowExecutionTerminated") == [{"childPolicy": "ABANDON"}]

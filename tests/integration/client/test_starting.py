@@ -174,3 +174,18 @@ async def test_middleware_sees_calls_and_its_headers_reach_the_run(rig):
     assert json.loads(await client.codecs.decode(stored))["$"]["headers"] == {"trace": "t-1"}
     assert "number" not in stored
     assert "secret" not in rig.signals("o")[0]["input"]
+
+
+async def test_a_null_tag_does_not_pass_another_run_off_as_ours(rig, client):
+    rig.start("o", tagList=[None])
+    assert [run.tags async for run in client.list()] == [()]
+    rig.lose(START, after_effect=False)
+    with pytest.raises(swfkit.AlreadyStartedError):
+        await client.start(ORDER, shop.Order(1))
+
+
+async def test_a_type_without_defaults_says_what_to_give(rig, client):
+    rig.swf.call("RegisterWorkflowType", {"domain": "shop", "name": "bare", "version": "1"})
+    with pytest.raises(swfkit.ConfigurationError, match="Give a task list, a run timeout"):
+        await client.start_by_name("bare")
+    await client.start_by_name("bare", task_list="a", timeout=9, decision_timeout=9, child_policy="ABANDON")

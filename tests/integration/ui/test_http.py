@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from swfkit import CodecUnavailableError, ConfigurationError
 from swfkit.cli.exits import Commands
 from swfkit.cli.ui import ui as ui_command
-from swfkit.codecs import Compress
+from swfkit.codecs import Compress, Encrypt
 from swfkit.payloads.codecs import Codecs
 from swfkit.payloads.envelopes import unseal
 from swfkit.protocol.events import attributes, decision
@@ -195,6 +195,22 @@ async def test_signals_keep_their_text_and_bad_ones_are_not_sent(http, stage):
     await post(http, stage, address, name="Note", value="{oops\n", form="text")
     sent = [attributes(event)["input"] for event in stage.history("a") if "Signaled" in event["eventType"]]
     assert list(map(unseal, sent)) == [("t", "0.10000000000000000001"), (None, "{oops\n")]
+
+
+@pytest.mark.parametrize("has_key", [False, True])
+async def test_nothing_reaches_an_encrypted_run_in_the_clear(http, has_key):
+    key = Encrypt({"k": bytes(32)})
+    async with staged(codecs=[key] * has_key) as stage:
+        run = stage.start("a", input=await Codecs([key]).encode("{}", "input"))
+        for action, form, refused in [
+            ("signal", {"name": "Pay", "value": "s3cret", "form": "text"}, True),
+            ("signal", {"name": "Pay", "value": '"s3cret"'}, not has_key),
+            ("signal", {"name": "Go"}, False),
+            ("terminate", {"reason": "s3cret"}, not has_key),
+        ]:
+            status, message = await post(http, stage, stage.at(f"/run/{action}", "a", run), **form)
+            assert (status, "with --app" in message) == ((409, True) if refused else (204, False))
+        assert "s3cret" not in json.dumps(stage.history("a"))
 
 
 async def test_an_old_page_cannot_terminate_a_newer_run(http, stage):
