@@ -72,10 +72,17 @@ def list_schedules(
             each.cron.timezone,
             output.moment(each.next) if each.next else "paused",
             output.moment(each.last) if each.last else "-",
+            _problem(each),
         )
         for each in found
     ]
-    output.table(("ID", "TYPE", "CRON", "TIME ZONE", "NEXT", "LAST"), rows)
+    output.table(("ID", "TYPE", "CRON", "TIME ZONE", "NEXT", "LAST", "PROBLEM"), rows)
+
+
+def _problem(status: "Status") -> str:
+    if status.error:
+        return f"could not start: {status.error}"
+    return f"waiting for {status.overrun}" if status.overrun else "-"
 
 
 @schedule.command(help="Start no more runs until it is unpaused.", name="pause")
@@ -88,3 +95,4 @@ def _change(
 
     change = getattr(schedules, str(context.command.name))
     with_client(resolve_app(target, domain), lambda client: change(client, id))
+    output.note(f"{change.__name__.capitalize()}d {id}.")

@@ -1,6 +1,6 @@
 """Cron schedules. Each is an ordinary workflow that sleeps and starts children.
 
-`app.include(schedules.app)` makes an app's workers run them. Nothing here uses more than the public API.
+`app.include(schedules.app)` makes an app's workers run them. The engine knows nothing of them.
 """
 
 from swfkit.schedules.cron import Cron

@@ -1,8 +1,9 @@
 """When a schedule is due."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -29,13 +30,17 @@ class Cron:
     catch_up: CatchUp = "latest"
 
     def __post_init__(self) -> None:
+        if not isinstance(self.expression, str) or not isinstance(self.timezone, str):
+            raise TypeError('Cron takes two strings, as in Cron("0 2 * * *", "Europe/Paris").')
         check_choice("overlap", self.overlap, Overlap)
         check_choice("catch_up", self.catch_up, CatchUp)
         try:
-            ZoneInfo(self.timezone)
+            if ZoneInfo(self.timezone).key == "localtime":
+                raise ValueError("Each worker would read it as its own zone.")
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise ValueError(
-                f"Unknown time zone {self.timezone!r}. Use a name such as Europe/Paris."
+                f"Unknown time zone {self.timezone!r}. Use a name such as Europe/Paris. If it is one, "
+                "install the tzdata package."
             ) from None
         try:
             if len(self.expression.split()) != 5:
@@ -54,3 +59,14 @@ class Cron:
             # From inside a repeated hour, the search can return that hour's first pass.
             if (time := local.astimezone(UTC)) > moment:
                 yield time
+
+    def between(self, since: datetime, until: datetime, most: int) -> list[datetime]:
+        """The last `most` due times after `since` and up to `until`."""
+        # Going through a year of minutes would take longer than a decision task has.
+        span = timedelta(minutes=most)
+        while True:
+            start = max(since, until - span)
+            times = list(itertools.takewhile(lambda time: time <= until, self.after(start)))
+            if len(times) >= most or start == since:
+                return times[-most:]
+            span *= 2

@@ -1,11 +1,14 @@
 """Creating, listing, pausing and deleting schedules."""
 
 from collections.abc import AsyncIterator
+from datetime import UTC, datetime
 from typing import Any, ParamSpec
 
-from swfkit.client import Client, Run
+from swfkit.client import Client, Run, RunInfo
+from swfkit.client.client import checked_workflow
 from swfkit.definitions.functions import Workflow
-from swfkit.errors import ConfigurationError, UnknownRunError
+from swfkit.errors import AlreadyStartedError, ConfigurationError, UnknownRunError
+from swfkit.protocol.events import attributes
 from swfkit.protocol.names import check_name
 from swfkit.schedules.cron import Cron
 from swfkit.schedules.running import Status, Target, schedule, set_paused
@@ -29,21 +32,41 @@ async def create(
     if (schedule.name, schedule.version) not in client.app.workflows:
         raise ConfigurationError("No worker would run the schedule. Add app.include(swfkit.schedules.app).")
     check_name("schedule id", schedule_id, _ID_LENGTH)
-    converter = workflow.converter
+    if not isinstance(cron, Cron):
+        raise TypeError(f'Expected a Cron, such as Cron("0 2 * * *"), not {cron!r}.')
+    converter = checked_workflow(workflow).converter
     settings = workflow.settings.changed({"task_list": workflow.settings.task_list or client.app.task_list})
     target = Target(
         workflow.name, workflow.version, converter.encode_input(args, kwargs), converter.foreign, settings
     )
-    await client.start(
-        schedule.options(id=schedule_id), Status(schedule_id, cron, workflow.name), target, [], None
-    )
+    status = Status(schedule_id, cron, workflow.name)
+    try:
+        await client.start(schedule.options(id=schedule_id), status, target, [], None)
+    except AlreadyStartedError as error:
+        message = f"A schedule or an open run has the id {schedule_id!r}. Delete it first, or use another id."
+        raise AlreadyStartedError(message, code=error.code) from None
 
 
 async def list(client: Client) -> AsyncIterator[Status]:
-    """Each schedule that a worker has taken up."""
-    async for run in client.list(status="OPEN", type=schedule.name):
-        if status := await client.run(run.id, schedule, run.run_id).state(Status):
-            yield status
+    """Each schedule of the domain."""
+    seen = set()
+    async for run in client.list(status="OPEN", type=schedule.name, version=schedule.version):
+        if run.id not in seen:  # It may continue as new between two pages.
+            seen.add(run.id)
+            yield await _status(client, run)
+
+
+async def _status(client: Client, run: RunInfo) -> Status:
+    handle = client.run(run.id, schedule, run.run_id)
+    if (status := await handle.state(Status)) is None:
+        # No worker has taken it up yet.
+        input = attributes((await handle.history())[0])["input"]
+        created: Status = schedule.converter.decode_input(await client.codecs.decode(input))[0][0]
+        created.next = next(created.cron.after(run.started), None)
+        return created
+    if status.overrun and status.next:
+        status.next = next(status.cron.after(datetime.fromtimestamp(client.transport.clock.now(), UTC)), None)
+    return status
 
 
 async def pause(client: Client, schedule_id: str) -> None:

@@ -2,8 +2,8 @@
 
 import asyncio
 import dataclasses
-import itertools
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from swfkit import workflow
 from swfkit.definitions.app import App
 from swfkit.definitions.functions import Workflow
+from swfkit.definitions.handles import ChildHandle
 from swfkit.definitions.options import WorkflowOptions
 from swfkit.definitions.signals import Signal
 from swfkit.errors import ChildWorkflowError, ExternalWorkflowError
@@ -49,14 +50,23 @@ class Status:
     next: datetime | None = None
     last: datetime | None = None
     """The due time of the latest run that it started."""
+    error: str | None = None
+    """SWF's cause, if the latest run could not start."""
+    overrun: str | None = None
+    """The id of a run that is still open past a due time, and so holds up the next."""
 
 
 class _Encoded(Json):
+    """Passes on arguments that are encoded already, without knowing their types."""
+
     def encode_input(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
         return str(args[0])
 
     def decode_result(self, text: str | None) -> None:
         return None
+
+    def same_input(self, recorded: str | None, text: str) -> bool:
+        return True  # Both come from the schedule's own input.
 
 
 async def _signature(input: str) -> None: ...
@@ -124,45 +134,61 @@ class _Schedule:
         self.status.next = None if self.status.paused else next(self.status.cron.after(self.until), None)
         workflow.publish(self.status)
 
-    def _passed(self) -> list[datetime]:
-        """The times since the last look."""
+    def _passed(self, most: int) -> list[datetime]:
+        """The latest times since the last look."""
         since, self.until = self.until, max(self.until, workflow.now())
-        times = itertools.takewhile(lambda time: time <= self.until, self.status.cron.after(since))
-        return [] if self.status.paused else list(deque(times, MOST_MISSED))
+        return [] if self.status.paused else self.status.cron.between(since, self.until, most)
 
     def _catch_up(self) -> None:
-        times, policy = self._passed(), self.status.cron.catch_up
-        if policy == "none":
-            times = [time for time in times if workflow.now() - time <= ON_TIME]
-        self.due.extend(times if policy == "all" else times[-1:])
+        policy = self.status.cron.catch_up
+        times = self._passed(MOST_MISSED if policy == "all" else 1)
+        self.due.extend(time for time in times if policy != "none" or workflow.now() - time <= ON_TIME)
 
-    async def _sleep(self, wake_at: datetime) -> None:
+    async def _sleep(self, wake_at: datetime | None, over: Callable[[], bool] = lambda: False) -> None:
+        """Until a time, a pause or the end of one, or `over()`."""
         paused = self.status.paused
+        # A time that has passed still gets a timer, so that the events in hand are read first.
+        delay = None if wake_at is None else max(1, (wake_at - workflow.now()).total_seconds())
         with suppress(TimeoutError):
-            delay = max(wake_at - workflow.now(), timedelta(0))
-            await workflow.wait_until(lambda: self.status.paused != paused, timeout=delay)
+            async with asyncio.timeout(delay):
+                await workflow.wait_until(lambda: self.status.paused != paused or over())
 
     async def _start(self, child: Workflow[[str], None], time: datetime) -> None:
-        overlap = self.status.cron.overlap
         handle = child.options(id=f"{self.status.id}-{time:%Y%m%dT%H%MZ}").start(self.target.input)
-        self.status.last = time
-        self._publish()
         try:
             await handle.started()
-            while overlap == "replace" and not handle.done():
-                delay = (
-                    (self.status.next or workflow.now() + timedelta(hours=1)) - workflow.now()
-                ).total_seconds()
-                await asyncio.wait([handle], timeout=max(0, delay))
-                if not handle.done() and self.status.next and self.status.next <= workflow.now():
-                    with suppress(ExternalWorkflowError):
-                        await workflow.external(handle.id).cancel()
-                    break
-            if overlap != "allow":
-                await handle
         except ChildWorkflowError as error:
-            workflow.logger.warning("A scheduled run did not complete", child=handle.id, status=error.status)
-        if overlap == "skip":
-            self._passed()
-        elif overlap != "allow":
-            self.due.extend(self._passed()[-1:])
+            self.status.error = error.status
+            return
+        self.status.last, self.status.error = time, None
+        self._publish()
+        if self.status.cron.overlap == "allow":
+            return
+        if await self._overruns(handle):
+            await self._outwait(handle)
+        if isinstance(failure := handle.exception(), ChildWorkflowError):
+            workflow.logger.warning(
+                "A scheduled run did not complete", child=handle.id, status=failure.status
+            )
+
+    async def _overruns(self, handle: ChildHandle[None]) -> bool:
+        """Whether a run is open at the next due time. After an outage, only the order of events tells."""
+        while not handle.done():
+            next_time = self.status.next
+            await self._sleep(next_time, handle.done)
+            self._apply_signals()
+            if next_time and next_time == self.status.next and next_time <= workflow.now():
+                return not handle.done()
+        return False
+
+    async def _outwait(self, handle: ChildHandle[None]) -> None:
+        """Sets no timer, since no history could hold one a minute for as long as a run can last."""
+        overlap, self.status.overrun = self.status.cron.overlap, handle.id
+        self._publish()
+        if overlap == "replace":
+            with suppress(ExternalWorkflowError):
+                await workflow.external(handle.id).cancel()
+        await asyncio.wait([handle])
+        self.status.overrun, latest = None, self._passed(1)
+        if overlap != "skip":
+            self.due.extend(latest)
