@@ -8,13 +8,12 @@ from typer.testing import CliRunner
 import swfkit
 from swfkit.cli import cli
 from tests.integration.client import shop
-from tests.integration.client.rig import Rig, keep_local
+from tests.integration.client.rig import Rig
 
 
 @pytest.fixture
-def invoke(monkeypatch):
+def invoke():
     """Run a command line in this process. APP stands for the option that names the shared app."""
-    keep_local(monkeypatch)
 
     def invoke(line, *more, stdin=None):
         words = shlex.split(line.replace("APP", f"--app {shop.__name__}:app"))

@@ -1,12 +1,7 @@
 import pytest
 
 from tests.integration.client import shop
-from tests.integration.client.rig import Rig, keep_local
-
-
-@pytest.fixture(autouse=True)
-def local_settings(monkeypatch):
-    keep_local(monkeypatch)
+from tests.integration.client.rig import Rig
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import asyncio
 import dataclasses
 import heapq
 import itertools
-import os
 from collections import defaultdict, deque
 
 from swfkit.client import Client
@@ -147,20 +146,3 @@ def marker(name, details=None):
 def schedule(name, activity_id="a", **members):
     kind = {"name": name, "version": "1"}
     return decision("ScheduleActivityTask", activityType=kind, activityId=activity_id, **members)
-
-
-def keep_local(monkeypatch):
-    """Give real connections dummy settings, even when other tests are pointed at a live account."""
-    for name in [name for name in os.environ if name.startswith(("AWS_", "SWFKIT_"))]:
-        monkeypatch.delenv(name)
-    settings = {
-        "AWS_ACCESS_KEY_ID": "testing",
-        "AWS_SECRET_ACCESS_KEY": "testing",
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_CONFIG_FILE": os.devnull,
-        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-    }
-    for name, value in settings.items():
-        monkeypatch.setenv(name, value)
