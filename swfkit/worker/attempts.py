@@ -62,6 +62,8 @@ class Attempt(Cooperation):
         self.activity = activity
         self.name = info.name
         self.started = clock.monotonic()
+        self.decided: float | None = None
+        """When it was decided, in epoch seconds, if its input says so."""
         self._clock = clock
         self._loop = asyncio.get_running_loop()
         self.outcome: asyncio.Future[Outcome] = self._loop.create_future()

@@ -221,7 +221,9 @@ class Executor:
         elif verdict == "drained":
             log.info("An activity was handed back", **info.log_fields)
         seconds = self._clock.monotonic() - attempt.started
-        self._report(ActivityReport(info.name, info.task_list, verdict, info.attempt, None, seconds))
+        # SWF's clock and this host's may differ.
+        queued = None if attempt.decided is None else max(0.0, self._clock.now() - seconds - attempt.decided)
+        self._report(ActivityReport(info.name, info.task_list, verdict, info.attempt, queued, seconds))
 
     def start_local(
         self, activity: Activity[..., Any], input: str, *, workflow_id: str, run_id: str, activity_id: str

@@ -25,7 +25,8 @@ class ActivityReport:
     outcome: ActivityOutcome
     attempt: int
     queue_seconds: float | None
-    """From scheduling to the start of the attempt. SWF does not tell a worker, so it may be unknown."""
+    """From the start of the decision task that scheduled the attempt until a poll brought it. SWF does not
+    tell a worker, so this is None unless swfkit scheduled it with JSON input, and for a local activity."""
     seconds: float
 
 

@@ -59,7 +59,7 @@ class ActivityTasks:
                 text = await self._decode(attempt, text)
             meta = activity.converter.read_meta(text, ActivityMeta)
             attempt.info = describe(activity, meta, **where)
-            attempt.progress = meta.progress
+            attempt.progress, attempt.decided = meta.progress, meta.decided
             lease.replan()
             return text, meta
 

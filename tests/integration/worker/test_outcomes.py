@@ -35,6 +35,18 @@ async def test_an_activity_gets_typed_arguments_and_completes_without_a_heartbea
     ]
 
 
+@pytest.mark.parametrize(("ago", "queued"), [(None, None), (7, 7), (-3, 0)], ids=["unsaid", "said", "skewed"])
+async def test_queue_latency_is_never_guessed_or_negative(app, rig, ago, queued):
+    @app.activity
+    async def nap() -> None:
+        await activity.sleep(5)
+
+    async with rig.running(app):
+        rig.schedule("nap", meta={"decided": ago and rig.now() - ago})
+        await rig.advance(10)
+    assert [report.queue_seconds for report in rig.facts.activities] == [queued]
+
+
 async def test_a_plain_def_runs_in_a_thread_with_its_context(app, rig):
     @app.activity
     def where() -> list[str]:

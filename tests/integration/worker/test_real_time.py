@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 
+import aiobotocore.session
 import pytest
 
 import swfkit
@@ -78,6 +79,17 @@ async def test_a_function_that_a_subprocess_cannot_import_stops_start_up(rig):
 
     with pytest.raises(swfkit.ConfigurationError, match="top level of a module"):
         await rig.worker(nested).run()
+
+
+async def test_a_poll_is_given_longer_to_answer_than_swf_holds_it(server):
+    session, patience = aiobotocore.session.get_session(), []
+    session.register(
+        "before-call.swf.PollForActivityTask",
+        lambda context, **_: patience.append(context["client_config"].read_timeout),
+    )
+    async with swfkit.connect(app, session=session) as client, swfkit.Worker(app, client):
+        await until(lambda: patience)
+    assert min(patience) >= 70
 
 
 async def test_heartbeats_survive_a_blocked_loop_a_blocking_thread_and_idle_polls(server, logs):

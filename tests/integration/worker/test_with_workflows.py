@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import pytest
 
@@ -99,6 +100,56 @@ async def test_a_retry_gets_the_last_progress_and_the_same_key(app, rig, client,
     assert (result, first_key) == (42, second_key)
     assert timeouts(events) == (["HEARTBEAT"] if how == "is killed" else [])
     assert retried <= gone + 2 + 1
+
+
+async def test_queue_latency_counts_each_attempts_wait_for_a_worker_and_nothing_else(app, rig, client):
+    @app.activity(retry=swfkit.Retry(initial=10))
+    async def charge() -> None:
+        await activity.sleep(5)
+        if activity.info().attempt == 1:
+            raise OSError
+
+    @app.workflow
+    async def order() -> None:
+        await charge()
+
+    async with rig.running(app, register=True, roles="deciders"):
+        run = await client.start(order)
+        await rig.advance(90)
+        async with rig.running(app, roles="activities"):
+            await finish(rig, run)
+    assert [report.queue_seconds for report in rig.facts.activities] == pytest.approx([90, 0], abs=0.01)
+
+
+async def test_a_sync_activity_outlasts_its_heartbeat_timeout_until_its_worker_is_killed(app, rig, client):
+    attempts, release = [], threading.Event()
+
+    @app.activity(heartbeat=2)
+    def block() -> int:
+        attempts.append(rig.time())
+        release.wait()
+        return activity.info().attempt
+
+    @app.workflow
+    async def blocking() -> int:
+        return await block()
+
+    async with rig.running(app, register=True, roles="deciders"):
+        async with rig.running(app, roles="activities") as worker:
+            run = await client.start(blocking)
+            try:
+                await until(lambda: attempts)
+                await rig.advance(10)
+                assert not timeouts(await run.history())
+                worker.running.cancel()
+                await rig.settle()
+            finally:
+                release.set()
+        async with rig.running(app, roles="activities"):
+            await rig.advance(2 + 1)
+            await until(lambda: rig.facts.activities)
+            result, events = await finish(rig, run)
+    assert (result, timeouts(events)) == (2, ["HEARTBEAT"])
 
 
 async def test_a_decider_opens_resources_for_its_first_local_activity(app, rig, client):
