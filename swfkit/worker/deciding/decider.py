@@ -36,7 +36,7 @@ class DecisionReport:
 
     workflow: str
     outcome: str = "lost"
-    """`decided`, `closed`, `stalled`, `delayed`, or `lost` if no response landed."""
+    """`decided`, `closed`, `stalled`, `delayed`, or `lost` if no response can have landed."""
     cache: str = "miss"
     """`hit`, `miss`, or `new` for a run's first task."""
     events: int = 0
@@ -103,7 +103,7 @@ class Decider:
         try:
             await self._handle(task, poll, report, began)
         except ServiceError as error:
-            # A reply that was lost, a task that timed out and a run that was closed all look alike.
+            # A task that timed out and a run that was closed look alike.
             level = _log.info if error.code == "UnknownResourceFault" else _log.warning
             level("A decision task was not answered", **_names(task), error=str(error))
         report.seconds = self._transport.clock.monotonic() - began
@@ -117,7 +117,6 @@ class Decider:
         events = await self._histories.of_task(task, poll)
         report.queue_seconds = _queue_seconds(events)
         replay = self._cache.pop(key, None)
-        keep = False
         try:
             if replay and replay.confirmed_by(
                 news := events[max(0, replay.last_event_id + 1 - events[0]["eventId"]) :]
@@ -142,29 +141,31 @@ class Decider:
                 answer = await self._answers.stall(report.error, events, _log.bind(**_names(task)))
             if keep := answer.reusable and self._capacity > 0:
                 # Before responding, since the next task may arrive before the response's reply does.
-                self._cache[key] = replay  # type: ignore[assignment]
+                # What it displaces was cached by a task that overlapped this one.
+                replay, self._cache[key] = self._cache.pop(key, None), replay  # type: ignore[assignment]
+            # Likewise before: a response can land without a reply.
+            _warn(task, answer)
             try:
-                await self._respond(task, answer, events, home, keep)
+                confirmed = await self._respond(task, answer, events, home, keep)
             except ServiceError as error:
                 if error.code != "ValidationException" or report.error:
                     raise
                 # Nothing was written. Left to time out, the task would come back to the same error.
                 report.error = error
                 answer = await self._answers.stall(error, events, _log.bind(**_names(task)))
-                await self._respond(task, answer, events, home, False)
+                confirmed = await self._respond(task, answer, events, home, False)
             report.outcome = answer.outcome
-            if not report.error:
-                self.locals.answered(key[1], unfinished=answer.has_locals)
-            _warn(task, answer)
+            if confirmed and not report.error:
+                self.locals.answered(key[1], task["startedEventId"], unfinished=answer.has_locals)
         finally:
-            if not keep:
-                await self._evict(replay)
-            while len(self._cache) > max(self._capacity, 0):
+            await self._evict(replay)
+            while len(self._cache) > self._capacity:
                 await self._evict(self._cache.popitem(last=False)[1])
 
     async def _respond(
         self, task: dict[str, Any], answer: Answer, events: list[Event], home: dict[str, str], sticky: bool
-    ) -> None:
+    ) -> bool:
+        """False if a reply was lost and the task is now closed: most likely by this response."""
         params = {
             "taskToken": task["taskToken"],
             "decisions": answer.decisions,
@@ -178,7 +179,13 @@ class Decider:
         elif _was_sticky(events):
             # It is not known whether an override outlives a response that leaves it out.
             params["taskList"] = home
-        await self._transport.call("RespondDecisionTaskCompleted", params)
+        try:
+            await self._transport.call("RespondDecisionTaskCompleted", params)
+        except ServiceError as error:
+            if error.code == "UnknownResourceFault" and error.resent:
+                return False
+            raise
+        return True
 
     async def _evict(self, replay: Replay | None) -> None:
         if replay and replay.runs_code:
@@ -216,7 +223,7 @@ def _warn(task: dict[str, Any], answer: Answer) -> None:
         _log.warning("The run is closing with unread signals", **_names(task), signals=answer.unread)
     length = task["startedEventId"]
     crossed = length // _WARN_EVERY > task.get("previousStartedEventId", 0) // _WARN_EVERY
-    if crossed and length > limits.HISTORY_EVENTS_ADVISED + _WARN_EVERY and answer.outcome != "closed":
+    if crossed and length >= limits.HISTORY_EVENTS_ADVISED + _WARN_EVERY and answer.outcome != "closed":
         _log.warning(
             "The history is nearing the limit at which SWF terminates a run. Use workflow.continue_as_new",
             **_names(task),

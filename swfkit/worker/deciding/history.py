@@ -1,28 +1,31 @@
 """Fetching the events of a decision task."""
 
+import math
 from typing import Any
 
 from swfkit.errors import UnavailableError
 from swfkit.protocol import limits
 from swfkit.protocol.events import Event
 from swfkit.transport.calls import Transport, backoff
-from swfkit.transport.pacing import Pacer
 
 _LAG_TRIES = 8
-_BURST = 200
+_PER_SECOND = 10
+"""This process's share of the account's 60 history calls a second."""
+_BURST = 100
 
 
 class Histories:
-    """Reads history pages, inside this process's share of the account's 60 a second."""
+    """Reads history pages. A started task's timeout is running, so none waits for the quota: see `busy`."""
 
     def __init__(self, transport: Transport, domain: str) -> None:
         self._transport, self._domain = transport, domain
-        self._pacer = Pacer(transport.clock, per_second=10, burst=_BURST)
+        self._repaid = -math.inf
+        """When the quota will have regained what has been read."""
 
     @property
     def busy(self) -> bool:
-        """Whether cache misses are using the quota up."""
-        return self._pacer.level < _BURST / 2
+        """Whether cache misses have used this process's share, so that polls should bring whole histories."""
+        return self._repaid - self._transport.clock.monotonic() > _BURST / _PER_SECOND
 
     async def of_task(self, task: dict[str, Any], poll: dict[str, Any]) -> list[Event]:
         """Every page of a task. They may begin after the first event, but they end at the task's own."""
@@ -32,24 +35,28 @@ class Histories:
             async for page in self._transport.pages("PollForDecisionTask", {**poll, "nextPageToken": token}):
                 events += page.get("events", ())
         first = events[0]["eventId"] if events else 0
-        events = events[: task["startedEventId"] - first + 1]
-        if not events or events[-1]["eventId"] != task["startedEventId"]:
+        if not _spans(events, first, task["startedEventId"]):
             raise UnavailableError("The decision task's history has a gap.")
-        return events
+        return events[: task["startedEventId"] - first + 1]
 
     async def of_run(self, execution: dict[str, str], through: int | None = None) -> list[Event]:
         """A run's events up to an id, or else up to its continue-as-new. History may lag, so this waits."""
+        clock = self._transport.clock
         for failures in range(1, _LAG_TRIES + 1):
             events: list[Event] = []
             params = {"domain": self._domain, "execution": execution, "maximumPageSize": limits.PAGE}
-            await self._pacer.wait()
             async for page in self._transport.pages("GetWorkflowExecutionHistory", params):
+                self._repaid = max(self._repaid, clock.monotonic()) + 1 / _PER_SECOND
                 events += page["events"]
-                if through is not None and len(events) >= through:
+                if through is not None and _spans(events, 1, through):
                     return events[:through]
-                if page.get("nextPageToken"):
-                    await self._pacer.wait()
-            if through is None and events and events[-1]["eventType"] == "WorkflowExecutionContinuedAsNew":
+            continued = events and events[-1]["eventType"] == "WorkflowExecutionContinuedAsNew"
+            if through is None and continued and _spans(events, 1, events[-1]["eventId"]):
                 return events
-            await self._transport.clock.sleep(backoff(failures, most=2))
+            await clock.sleep(backoff(failures, most=2))
         raise UnavailableError("The run's history is lagging behind its decision task.")
+
+
+def _spans(events: list[Event], first: int, last: int) -> bool:
+    """Whether rising events, of which none is before `first`, hold every id from there to `last`."""
+    return 0 <= last - first < len(events) and events[last - first]["eventId"] == last

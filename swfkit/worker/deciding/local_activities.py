@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import functools
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 from swfkit.clock import Clock
@@ -35,6 +35,8 @@ class _Run:
 
     since: float
     used: float = 0
+    task: int = 0
+    """The DecisionTaskStarted of the newest task. An older one that is still in hand may change nothing."""
     attempts: dict[tuple[str, str], LocalAttempt] = dataclasses.field(default_factory=dict)
     finished: deque[tuple[str, str]] = dataclasses.field(default_factory=deque)
     delivered: list[tuple[str, str]] = dataclasses.field(default_factory=list)
@@ -63,8 +65,13 @@ class LocalActivities:
         execution, now = replay.execution, self._clock.monotonic()
         if execution.run_id not in self._runs:
             self._forget_strays(now)
-        run = self._runs.setdefault(execution.run_id, _Run(now))
-        run.used = now
+        run, task = self._runs.setdefault(execution.run_id, _Run(now)), replay.last_event_id
+        if task < run.task:
+            return
+        run.used, run.task = now, task
+        run.wake()
+        # Not only the news: a cached run may have been taken for a stray.
+        self._start_new(replay, run, headers, execution.locals.values())
         # Markers that were delivered to a response that never landed.
         run.finished.extendleft(reversed(run.delivered))
         run.delivered.clear()
@@ -72,8 +79,8 @@ class LocalActivities:
         until = min(latest, now + max(_FIRST_HOLD, now - run.since))
         alarm: asyncio.Task[None] | None = None
         try:
-            while execution.locals and not batch.full:
-                self._start_new(replay, run, headers)
+            while execution.locals and run.task == task and not batch.full:
+                self._start_new(replay, run, headers, replay.take_local_news())
                 if run.finished:
                     await self._deliver(replay, run, batch)
                 elif alarm and alarm.done():
@@ -97,9 +104,11 @@ class LocalActivities:
         finally:
             self.waiting -= 1
 
-    def _start_new(self, replay: Replay, run: _Run, headers: dict[str, str]) -> None:
+    def _start_new(
+        self, replay: Replay, run: _Run, headers: dict[str, str], commands: Iterable[LocalCommand]
+    ) -> None:
         execution = replay.execution
-        for command in replay.take_local_news():
+        for command in commands:
             key = (command.id, command.input)
             if key not in run.attempts:
                 if (result := replay.earlier_result(command)) is not None:
@@ -131,9 +140,10 @@ class LocalActivities:
             )
         await self._threads.run(replay, functools.partial(replay.finish_local, command, details))
 
-    def answered(self, run_id: str, *, unfinished: bool) -> None:
+    def answered(self, run_id: str, task: int, *, unfinished: bool) -> None:
         """A response has landed. Without `unfinished` local activities, the run needs nothing kept."""
-        if run := self._runs.get(run_id):
+        # The next task may arrive before the reply to this one's response does.
+        if (run := self._runs.get(run_id)) and run.task <= task:
             for key in run.delivered:
                 del run.attempts[key]
             run.delivered.clear()
