@@ -1,0 +1,1 @@
+"""Mixed runs through real worker processes, while the workers and the network fail."""
