@@ -11,10 +11,19 @@ if TYPE_CHECKING:
     from swfkit.local import Behaviour
     from swfkit.testing.alone import ActivityRun
     from swfkit.testing.environment import Environment
-    from swfkit.testing.failures import Stalled, Stuck
+    from swfkit.testing.failures import Stalled, Stuck, Unsupported
     from swfkit.testing.moto import MotoEnvironment, MotoServer
 
-__all__ = ["ActivityRun", "Behaviour", "Environment", "MotoEnvironment", "MotoServer", "Stalled", "Stuck"]
+__all__ = [
+    "ActivityRun",
+    "Behaviour",
+    "Environment",
+    "MotoEnvironment",
+    "MotoServer",
+    "Stalled",
+    "Stuck",
+    "Unsupported",
+]
 
 _HOMES = {
     "ActivityRun": "swfkit.testing.alone",
@@ -24,6 +33,7 @@ _HOMES = {
     "MotoServer": "swfkit.testing.moto",
     "Stalled": "swfkit.testing.failures",
     "Stuck": "swfkit.testing.failures",
+    "Unsupported": "swfkit.testing.failures",
 }
 
 if not TYPE_CHECKING:

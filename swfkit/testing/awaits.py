@@ -6,11 +6,11 @@ asyncio has no public way to ask, so this is the one file that reads its private
 import asyncio
 import enum
 import traceback
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from types import FrameType
 from typing import Any
 
-_JOINS = {
+_JOINS: dict[tuple[str, str], Callable[[Any], Any]] = {
     ("asyncio.tasks", "_wait"): lambda names: names["fs"],
     ("asyncio.tasks", "wait_for"): lambda names: [names["fut"]],
     ("asyncio.taskgroups", "__aexit__"): lambda names: names["self"]._tasks,

@@ -12,8 +12,9 @@ from swfkit.testing import awaits
 from swfkit.testing.awaits import State
 from swfkit.testing.clock import WatchedClock
 from swfkit.testing.failures import Referee, Stuck
-from swfkit.testing.workers import ServedWorker
+from swfkit.testing.workers import ServedWorker, whereabouts
 
+PATIENCE = 30.0
 _QUIET_TURNS = 30
 """After this many turns without a stir, what still runs on the loop is none of the kit's business."""
 _SHORTEST_NAP, _LONGEST_NAP = 0.0005, 0.02
@@ -142,10 +143,8 @@ class Conductor:
         frames = (frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top))
         if any(frame.f_globals.get("__name__", "").startswith(_DEBUGGERS) for frame in frames):
             return
-        lines = [f"No history has grown for {self._patience:g} s of real time."]
-        for attempt in (attempt for each in self._workers for attempt in each.working()):
-            where = "in a thread." if attempt.in_thread else f"at:\n{awaits.stack(attempt.task)}"
-            lines.append(f"The activity {attempt.name} is holding time still, {where}".rstrip())
+        lines = [f"The test has waited {self._patience:g} s of real time with no progress."]
+        lines += [whereabouts(attempt) for each in self._workers for attempt in each.working()]
         lines.append(
             "An activity lets time pass in activity.sleep() and in swf.wait(). If the work is just slow, "
             "raise the patience."

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from swfkit.local import Behaviour, LocalSWF, RunView
 from swfkit.protocol.events import Event
 from swfkit.testing.clock import START, SkippingClock
-from swfkit.testing.failures import Stuck
-from swfkit.testing.harness import PATIENCE, Harness
+from swfkit.testing.conductor import PATIENCE
+from swfkit.testing.harness import Harness
 from swfkit.testing.service import SkippingSWF
 from swfkit.testing.wires import MemoryWire
 from swfkit.transport.calls import Wire
@@ -19,7 +19,7 @@ class Environment(Harness):
 
     Args:
         behaviour: The local SWF's quotas and switches.
-        seed: Fixes run ids, and so what `workflow.random()` draws. None makes them random.
+        seed: Fixes run ids. With a workflow id, that fixes what `workflow.random()` draws. None for random.
         start: The time at which the test begins, in epoch seconds.
         patience: Real seconds that the test waits without any history growing, before it fails.
     """
@@ -80,22 +80,10 @@ class Environment(Harness):
             swf.heard_at(task, target)
             lease.confirmed = clock.monotonic() + target - clock.now()
         if hopeless:
-            return await self._fail_as_stuck()
+            unpolled = self._unpolled((task.kind, task.task_list) for task in swf.pending_tasks())
+            advice = ["To test a run's own timeout, move past it with swf.advance()."]
+            await self._fail_as_stuck(unpolled, *advice if any(run.is_open for run in self.runs()) else ())
+            return False
         clock.move_to(target)
         swf.tick()
         return True
-
-    async def _fail_as_stuck(self) -> bool:
-        if not (watches := [watch.what for watch in self._conductor.watches]):
-            return False
-        lines = [f"The test waits for {watches[0]}, but nothing can happen any more."]
-        lists = {(task.kind, task.task_list): None for task in self._swf.pending_tasks()}
-        lines += [
-            f"No worker polls the {kind} task list {name!r}. Serve an app that does, or fake the type."
-            for kind, name in lists
-            if not any(worker.polls(kind, name) for worker in self._workers)
-        ]
-        if any(run.is_open for run in self._runs.values()):
-            lines.append("To test a run's own timeout, move past it with swf.advance().")
-        self._referee.fail(Stuck("\n".join([*lines, "", await self.report()])))
-        return False

@@ -1,6 +1,8 @@
 """The ways in which the kit fails a test, and how a failure reaches the test's task."""
 
 import asyncio
+import traceback
+from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 from swfkit.testing.awaits import waiter
@@ -20,6 +22,14 @@ else:
 class Failed(_Base):
     """Fails the test. It is not an `Exception`, so neither the test nor the application hides it."""
 
+    def leave_out_swfkit(self) -> None:
+        """Shorten the traceback. The failure was thrown into whatever the test awaited, which had no part."""
+        kept = None
+        for frame, line in reversed(list(traceback.walk_tb(self.__traceback__))):
+            if frame.f_globals.get("__name__", "").partition(".")[0] != "swfkit":
+                kept = TracebackType(kept, frame, frame.f_lasti, line)
+        self.__traceback__ = kept
+
 
 class Stalled(Failed):
     """A run stalled. `__cause__` is what the workflow's code raised."""
@@ -27,6 +37,10 @@ class Stalled(Failed):
 
 class Stuck(Failed):
     """What the test waits for cannot happen."""
+
+
+class Unsupported(Failed):
+    """The test needs something that moto lacks."""
 
 
 class Referee:
@@ -39,7 +53,7 @@ class Referee:
 
     @property
     def test(self) -> asyncio.Task[Any] | None:
-        """The oldest living task that has used the kit. Under pytest, a fixture's task ends with its set-up."""
+        """The oldest living task that has used the kit. A fixture's task ends with its set-up."""
         return next(iter(self._visitors), None)
 
     def visit(self) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypedDict, Unpack
 from swfkit.definitions.functions import Definition, Workflow
 from swfkit.local import LocalSWF
 from swfkit.local.operations import OPERATIONS
+from swfkit.transport.calls import POLLS
 
 Effect = Literal["throttle", "500", "reset", "time out", "crash", "crash and restart"]
 Moment = Literal["before", "after"]
@@ -54,6 +55,12 @@ def _checked(operation: str | None) -> str | None:
     raise ValueError(
         f"SWF has no operation {operation!r}." + (f" Did you mean {close[0]!r}?" if close else "")
     )
+
+
+def _names_task(operation: str, moment: Moment, of: Definition[Any]) -> bool:
+    kind = "DecisionTask" if isinstance(of, Workflow) else "ActivityTask"
+    has_token = operation.startswith(("Respond", "Record")) or (operation in POLLS and moment == "after")
+    return has_token and kind in operation
 
 
 class Faults:
@@ -111,7 +118,7 @@ class Faults:
         local.behaviour = dataclasses.replace(local.behaviour, page_size=size)
 
     def stale_reads(self, events: int = 3, seconds: float = 2) -> None:
-        """From now on, a history's first read after a change misses up to `events`, and lists lag `seconds`."""
+        """From now on, a history's first read after a change misses `events`, and lists lag `seconds`."""
         local = self._local("faults.stale_reads")
         local.behaviour = dataclasses.replace(
             local.behaviour, history_lag=events, listing_lag_seconds=seconds
@@ -126,6 +133,13 @@ class Faults:
         if not isinstance(choice.get("of"), Definition | None):
             raise TypeError(f"Expected an activity or a workflow, not {choice['of']!r}.")
         injection = Injection(effect, moment, _checked(operation), **choice)
+        if (injection.times is not None and injection.times < 1) or injection.skip < 0:
+            raise ValueError("times must be 1 or more, or None for all calls, and skip must be 0 or more.")
+        if injection.of and operation and not _names_task(operation, moment, injection.of):
+            raise ValueError(
+                f"{moment.capitalize()} {operation}, the call names no task of {injection.of.name}, so of= "
+                "would never match. Leave it out, or choose a response, a heartbeat or after= a poll."
+            )
         self._injections.append(injection)
         return injection
 

@@ -1,34 +1,30 @@
-"""What the local and the moto environment share: workers, clients, fakes and ways to wait."""
+"""What the local and the moto environment share: workers, clients, fakes and a view of the runs."""
 
 import asyncio
 import functools
 import itertools
-from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from typing import Any, ParamSpec, Self, TypeVar, overload
 
 from swfkit.client import Client, Run
 from swfkit.definitions.app import App
-from swfkit.definitions.durations import Duration, seconds
 from swfkit.definitions.functions import Activity, Definition, Workflow
 from swfkit.local import LocalSWF, RunView
 from swfkit.payloads.codecs import Codecs
-from swfkit.protocol import limits
 from swfkit.protocol.events import Event
 from swfkit.replay.routes import ROUTES
 from swfkit.testing import reports
 from swfkit.testing.clients import HoldingCodecs, PromptHistories
 from swfkit.testing.clock import WatchedClock
-from swfkit.testing.conductor import Conductor
-from swfkit.testing.failures import Referee, Stalled, Stuck
+from swfkit.testing.failures import Stalled, Stuck
 from swfkit.testing.fakes import Fakes, Function, check_fake, is_lambda, lambda_handler
 from swfkit.testing.faults import Faults
+from swfkit.testing.waiting import Waiting
 from swfkit.testing.wires import TappedWire
 from swfkit.testing.workers import ServedWorker
 from swfkit.timeline import Timeline
-from swfkit.timeline.text import duration
 from swfkit.transport.calls import Transport, Wire
 from swfkit.worker import Worker
 from swfkit.worker.deciding import DecisionReport
@@ -36,41 +32,23 @@ from swfkit.worker.deciding import DecisionReport
 P = ParamSpec("P")
 R = TypeVar("R")
 
-PATIENCE = 30.0
 
-
-class Harness(ABC):
+class Harness(Waiting):
     """One test's SWF. It begins on the loop that first uses it, and `async with` ends it."""
 
     def __init__(self, clock: WatchedClock, patience: float | None) -> None:
-        self.clock = clock
-        """The time of the service, the workers and the clients."""
+        super().__init__(clock, patience)
         self.faults = Faults(self._local)
         """Faults on demand."""
         self.stalls: list[BaseException] = []
         """The error of each decision task that stalled."""
         self._stalls_allowed = False
         self._fakes = Fakes()
-        self._begun: Counter[str] = Counter()
-        self._referee = Referee()
-        self._workers: list[ServedWorker] = []
         self._numbers = itertools.count(1)
         self._starting: set[asyncio.Task[None]] = set()
         self._codecs: dict[App, Codecs] = {}
         self._apps: list[tuple[App, Codecs]] = []
         self._exits = AsyncExitStack()
-        self._conductor = Conductor(
-            clock,
-            self._referee,
-            self._workers,
-            skip=self._skip,
-            busy=self._busy,
-            report=self.report,
-            patience=patience,
-        )
-        self.loop: asyncio.AbstractEventLoop | None = None
-        """The event loop that it began on."""
-        self.closed = False
         self.last_report = ""
         """The runs as they were when an exception ended the test, unless its message has them."""
 
@@ -78,10 +56,6 @@ class Harness(ABC):
     async def _wire(self) -> Wire: ...
     @abstractmethod
     def _local(self, need: str) -> LocalSWF: ...
-    @abstractmethod
-    def _busy(self) -> bool: ...
-    @abstractmethod
-    async def _skip(self) -> bool: ...
     @abstractmethod
     def _run(self, run_id: str) -> RunView | None: ...
 
@@ -123,21 +97,6 @@ class Harness(ABC):
             await worker.ended()
         await self._conductor.aclose()
         await self._exits.aclose()
-
-    def _enter(self) -> None:
-        __tracebackhide__ = True
-        loop = asyncio.get_running_loop()
-        if self.closed:
-            raise RuntimeError("This test environment has ended, along with its test. Make a new one.")
-        if self.loop is None:
-            self.loop = loop
-            self._conductor.start()
-        if self.loop is not loop:
-            raise RuntimeError(
-                "This test environment began on another event loop. Give the test and its fixtures the "
-                "same loop scope."
-            )
-        self._referee.visit()
 
     # Workers and clients
 
@@ -279,74 +238,20 @@ class Harness(ABC):
             task_lists = [stub.settings.task_list or worker.app.task_list]
             self._launch_soon(worker.client.app, {**worker.options, "roles": roles, "task_lists": task_lists})
 
-    # Waiting
-
-    async def settle(self) -> None:
-        """Wait until nothing can run without time passing."""
-        __tracebackhide__ = True
-        self._enter()
-        await self._conductor.watch(None, "everything to settle")
-
-    async def advance(self, by: Duration) -> None:
-        """Move time on, running everything that falls due on the way and at the end."""
-        __tracebackhide__ = True
-        self._enter()
-        self._conductor.by_hand += 1
-        try:
-            await self.clock.sleep(seconds("The time to advance", by))
-        finally:
-            self._conductor.by_hand -= 1
-        await self.settle()
-
-    async def until(self, condition: Callable[[], R], *, within: Duration = limits.RUN_SECONDS) -> R:
-        """Let time pass until `condition()` is true, and return its value. The test fails after `within`."""
-        __tracebackhide__ = True
-        if not callable(condition) or asyncio.iscoroutinefunction(condition):
-            raise TypeError(f"until() takes a plain function, as in until(lambda: ...), not {condition!r}.")
-        return await self._until(condition, "a condition", within)
-
-    async def started(
-        self, activity: Activity[..., Any] | str, *, times: int = 1, within: Duration = limits.RUN_SECONDS
-    ) -> None:
-        """Let time pass until this many attempts of an activity have begun, in all runs together."""
-        __tracebackhide__ = True
-        name = activity if isinstance(activity, str) else activity.name
-        await self._until(lambda: self._begun[name] >= times, f"{name} to start", within)
-
-    async def _until(self, condition: Callable[[], R], what: str, within: Duration) -> R:
-        __tracebackhide__ = True
-        self._enter()
-        allowed, found = seconds("within", within), []
-
-        def holds() -> bool:
-            if value := condition():
-                found.append(value)
-            return bool(found) or alarm.done()
-
-        # The longest wait needs no alarm to be found hopeless, and one would hide that it is.
-        alarm: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        end = self.clock.monotonic() + allowed
-        if allowed < limits.RUN_SECONDS:
-            alarm = asyncio.create_task(self.clock.sleep(allowed))
-        try:
-            await self._conductor.watch(lambda: holds() or self.clock.monotonic() > end, what)
-        finally:
-            alarm.cancel()
-        if not found:
-            raise Stuck(f"The test waited {duration(allowed)} for {what}, in vain.\n\n{await self.report()}")
-        return found[0]
-
-    async def wait(self, awaitable: Awaitable[R]) -> R:
-        """Await something that is not swfkit's, such as an `asyncio.Event`, and let time pass meanwhile.
-
-        This works in the test, and in an activity that the test holds up.
-        """
-        __tracebackhide__ = True
-        self._enter()
-        with self.clock.parking():
-            return await awaitable
-
     # Looking
+
+    def _unpolled(self, lists: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+        """Those of these kinds and task lists from which no worker takes tasks."""
+        return [each for each in dict.fromkeys(lists) if not any(w.polls(*each) for w in self._workers)]
+
+    async def _fail_as_stuck(self, unpolled: Iterable[tuple[str, str]], *advice: str) -> None:
+        if watch := next(iter(self._conductor.watches), None):
+            lines = [f"The test waits for {watch.what}, but nothing can happen any more."]
+            lines += [
+                f"No worker polls the {kind} task list {name!r}. Serve an app that does, or fake the type."
+                for kind, name in unpolled
+            ]
+            self._referee.fail(Stuck("\n".join([*lines, *advice, "", await self.report()])))
 
     def events(self, run: Run[Any] | RunView | str, *types: str) -> list[Event]:
         """A run's events, or only those of some types. A workflow id stands for its latest run."""

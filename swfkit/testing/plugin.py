@@ -96,9 +96,13 @@ def swf_moto(
     request: pytest.FixtureRequest, swf_moto_server: MotoServer, moto_url: str
 ) -> Iterator[MotoEnvironment]:
     """As `swf`, but on moto and in real time."""
-    from swfkit.testing.moto import MotoEnvironment
+    from swfkit.testing.failures import Unsupported
+    from swfkit.testing.moto import MotoEnvironment, lacks
 
-    yield from _lend(request, MotoEnvironment(swf_moto_server, **_settings(request)))
+    settings = _settings(request)
+    if others := settings.keys() - {"patience"}:
+        raise Unsupported(lacks.message(f"the setting {min(others)}"))
+    yield from _lend(request, MotoEnvironment(swf_moto_server, **settings))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -108,6 +112,8 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     harnesses = item.stash.get(_HARNESSES, [])
     if not (harnesses and isinstance(item, pytest.Function) and inspect.iscoroutinefunction(item.obj)):
         return (yield)
+    from swfkit.testing.failures import Failed
+
     test, reports = item.obj, item.stash.setdefault(_REPORTS, [])
 
     async def inside(remaining: list[Harness], args: Any, kwargs: Any) -> None:
@@ -124,7 +130,11 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     @functools.wraps(test)
     async def run(*args: Any, **kwargs: Any) -> None:
         __tracebackhide__ = True
-        await inside([harness for harness in harnesses if not harness.closed], args, kwargs)
+        try:
+            await inside([harness for harness in harnesses if not harness.closed], args, kwargs)
+        except Failed as failure:
+            failure.leave_out_swfkit()
+            raise
 
     item.obj = run
     try:

@@ -21,6 +21,20 @@ from swfkit.worker.heartbeats import Lease
 from swfkit.worker.observer import Observer
 
 
+def works(attempt: Attempt, clock: WatchedClock) -> bool:
+    """Whether an attempt is doing real work, so that time must stand still."""
+    if attempt.in_thread:
+        return not attempt.waiting
+    state = awaits.state(attempt.task, clock.parked)
+    return state is State.WORKING or (state is State.PASSIVE and not attempt.waiting)
+
+
+def whereabouts(attempt: Attempt) -> str:
+    """Where an attempt that works has got to."""
+    where = "in a thread." if attempt.in_thread else f"at:\n{awaits.stack(attempt.task)}"
+    return f"The activity {attempt.name} is holding time still, {where}".rstrip()
+
+
 class _Relay:
     """Tells the kit of each decision task, and the test's own observer of everything."""
 
@@ -145,11 +159,4 @@ class ServedWorker(Worker):
 
     def working(self) -> list[Attempt]:
         """The attempts that are doing real work."""
-
-        def works(attempt: Attempt) -> bool:
-            if attempt.in_thread:
-                return not attempt.waiting
-            state = awaits.state(attempt.task, self._clock.parked)
-            return state is State.WORKING or (state is State.PASSIVE and not attempt.waiting)
-
-        return [attempt for attempt in self.attempts if works(attempt)]
+        return [attempt for attempt in self.attempts if works(attempt, self._clock)]
