@@ -66,29 +66,18 @@ class Fleet(contextlib.ExitStack):
         if not await until(lambda: self._network.pollers.issuperset(self._serving), self._settings.patience):
             raise TimeoutError(f"A worker never polled. See {self._logs}.")
 
-    async def _signal_oldest(self, number):
-        name = self._serving[0]
-        await until(lambda: self._watch.tasks_held_by(name), _BUSY_WITHIN)
-        self._replace_exited()
-        if name in self._serving:
-            self._serving.remove(name)
-            self._all[name].send_signal(number)
-            self.counts[number.name] += 1
-            self.counts[f"tasks in hand at {number.name}"] += self._watch.tasks_held_by(name)
-            if number == signal.SIGTERM:
-                self._stopping.append(name)
-
     async def restart(self, number):
-        """Signal the oldest worker once it polls, and start another."""
+        """Signal the oldest worker, if possible while it holds a task, and start another."""
         await until(lambda: self._serving[0] in self._network.pollers, self._settings.patience)
-        await self._signal_oldest(number)
+        await until(lambda: self._watch.tasks_held_by(self._serving[0]), _BUSY_WITHIN)
+        self._replace_exited()
+        name = self._serving.pop(0)
+        self._all[name].send_signal(number)
+        self.counts[number.name] += 1
+        self.counts[f"tasks in hand at {number.name}"] += self._watch.tasks_held_by(name)
+        if number == signal.SIGTERM:
+            self._stopping.append(name)
         self.add()
-
-    async def roll(self):
-        """One step of a deploy: the old worker is stopped once the new one polls."""
-        self.add()
-        await self.ready()
-        await self._signal_oldest(signal.SIGTERM)
 
     async def audit(self):
         """Each worker that was asked to stop must exit cleanly, and none may have logged a bug."""

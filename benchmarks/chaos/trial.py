@@ -30,7 +30,6 @@ class Settings:
     per_second: float = 20
     kills: int = 0
     stops: int = 0
-    rolls: int = 0
     outage: float = 0
     failing: float = 0
     throttled: float = 0
@@ -50,7 +49,7 @@ class Settings:
 
 
 CHAOS = Settings(kills=9, stops=9, outage=30, failing=0.1, throttled=0.05, timeout=5)
-ROLLING = Settings(rolls=9)
+ROLLING = Settings(stops=9)
 
 
 @dataclasses.dataclass
@@ -67,7 +66,7 @@ def _plan(settings, random, fleet, network):
 
     acts = [lambda: fleet.restart(signal.SIGKILL)] * settings.kills
     acts += [lambda: fleet.restart(signal.SIGTERM)] * settings.stops
-    acts += [fleet.roll] * settings.rolls + [outage] * bool(settings.outage)
+    acts += [outage] * bool(settings.outage)
     random.shuffle(acts)
     plan = collections.defaultdict(list)
     for place, act in enumerate(acts, 1):
