@@ -9,7 +9,7 @@ from typing import Any
 from swfkit.client import Client
 from swfkit.definitions.functions import Activity
 from swfkit.definitions.retry import Retry
-from swfkit.errors import CancelReason, ConfigurationError, ServiceError
+from swfkit.errors import CancelReason, ServiceError
 from swfkit.local import LocalSWF, RunView, TaskView
 from swfkit.payloads.failures import encode_failure
 from swfkit.protocol.events import attributes
@@ -121,11 +121,6 @@ class Activities:
         # Under another identity it stays in this process, where the schedule's resources are.
         return partial(function) if function and activity.execution.process else function
 
-    def _check_implemented(self, name: str, version: str) -> None:
-        activity = self._scenario.app.activities.get((name, version))
-        if activity is None or self._implementation(activity) is None:
-            raise ConfigurationError(f"This app does not implement the activity {name}. Give it in fakes=.")
-
     def settled(self) -> bool:
         """Whether every activity waits for the schedule, and not for a thread or I/O."""
         for token, job in self._jobs.items():
@@ -158,7 +153,6 @@ class Activities:
         for task in self._swf.pending_tasks("activity"):
             if task not in self._names:
                 facts = attributes(task.scheduled)
-                self._check_implemented(**facts["activityType"])
                 self._names[task] = self._name(
                     facts["activityType"]["name"], task.run.run_id, facts["activityId"]
                 )

@@ -1,6 +1,7 @@
 """`explore`, and its report."""
 
 import dataclasses
+import functools
 import traceback
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -16,7 +17,7 @@ from swfkit.testing.explore.outcome import Message, Outcome
 from swfkit.testing.explore.scenario import Scenario, with_fakes
 from swfkit.testing.explore.schedules import Course, Schedule
 from swfkit.testing.explore.search import Search, shrink
-from swfkit.testing.explore.stage import Stage, StuckError
+from swfkit.testing.explore.stage import Stage
 from swfkit.testing.explore.world import EndlessError, NoProgressError, World
 from swfkit.testing.fakes import Fakes, check_fake
 from swfkit.testing.reports import report
@@ -106,10 +107,8 @@ def explore(
     only = Schedule.parse(seed) if isinstance(seed, str) else seed
     with capture_logs() as logs:
         explorer = _Explorer(scenario, logs)
-        try:
-            outcome = explorer.stage.run(explorer.explore(only, schedules), deadline)
-        except StuckError as error:
-            outcome = explorer.stuck(str(error), deadline)
+        stuck = functools.partial(explorer.stuck, deadline)
+        outcome = explorer.stage.run(explorer.explore(only, schedules), deadline, stuck)
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
@@ -148,7 +147,7 @@ class _Explorer:
             await world.play()
             self._statuses[world.root.close_status or ""] += 1
         except BaseException as error:  # pytest.fail() and pytest.raises() do not raise an Exception.
-            if not course.steps:
+            if not course.steps or self.stage.abandoned:
                 raise
             course.error = error
         finally:
@@ -174,7 +173,7 @@ class _Explorer:
         failure.__cause__ = None if isinstance(error, NoProgressError | EndlessError) else error
         return failure
 
-    def stuck(self, where: str, deadline: float | None) -> Exception:
+    def stuck(self, deadline: float | None, where: str) -> Exception:
         problem = f"One step took more than {deadline:g} s of real time."
         if self._world is None:
             return TimeoutError(f"{problem} The app's codecs did not open.")

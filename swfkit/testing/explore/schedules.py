@@ -4,12 +4,14 @@ import dataclasses
 import re
 import zlib
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from random import Random
 from typing import Literal, NamedTuple, Self, TypeAlias
 
-Kind: TypeAlias = Literal["order", "delay", "message", "fault"]
+Kind: TypeAlias = Literal["order", "delay", "signal", "cancel", "fault"]
 
+_MOST_TURNS = 24
+"""Turns without end could hold one actor back for ever, and so make a right workflow look endless."""
 _SEED = re.compile(r"(\d+)(e?)((?:-\d+:[0-9a-f]{6})*)")
 
 
@@ -64,11 +66,13 @@ class Schedule:
 class Course:
     """Steers one run by a schedule, and records what else it could have done.
 
-    Given a generator, it takes further turns at random once the schedule's own are used up.
+    Given a generator, it takes further turns of some `kinds` at random once the schedule's own are used up.
     """
 
-    def __init__(self, schedule: Schedule, random: Random | None = None, rate: float = 0) -> None:
-        self._planned, self._random, self._rate = schedule, random, rate
+    def __init__(
+        self, schedule: Schedule, random: Random | None = None, rate: float = 0, kinds: Collection[Kind] = ()
+    ) -> None:
+        self._planned, self._random, self._rate, self._kinds = schedule, random, rate, kinds
         self.ahead = deque(schedule.turns)
         self._taken: list[Turn] = []
         self.steps: list[tuple[str, bool]] = []
@@ -90,10 +94,8 @@ class Course:
                 turn = next((m for m in (usual, *others) if code(m.text) == self.ahead[0].move), None)
                 if turn:
                     self.ahead.popleft()
-        elif self._random and others and self._random.random() < self._rate:
-            # By kind first, or a wide fan-out's many orders would crowd out the one signal.
-            kind = self._random.choice(sorted({move.kind for move in others}))
-            turn = self._random.choice([move for move in others if move.kind == kind])
+        elif self._random and len(self._taken) < _MOST_TURNS and self._random.random() < self._rate:
+            turn = self._draw(self._random, others)
         if turn is None or turn is usual:
             self.branches += [(step, move.kind, move.text) for move in others]
             self.steps.append((usual.text, False))
@@ -102,3 +104,8 @@ class Course:
         self.branches.clear()
         self.steps.append((turn.text, True))
         return turn
+
+    def _draw(self, random: Random, moves: Sequence[Move]) -> Move | None:
+        """By kind first, or a wide fan-out's many orders would crowd out the one signal."""
+        groups = [group for kind in self._kinds if (group := [move for move in moves if move.kind == kind])]
+        return random.choice(random.choice(groups)) if groups else None

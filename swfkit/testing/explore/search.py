@@ -6,12 +6,14 @@ from collections.abc import Awaitable, Callable, Iterator
 from random import Random
 from typing import TypeAlias
 
-from swfkit.testing.explore.schedules import Course, Schedule, Turn, code
+from swfkit.testing.explore.schedules import Course, Kind, Schedule, Turn, code
 
 Run: TypeAlias = Callable[[Course], Awaitable[Course]]
 
 _SINGLES_SHARE = 2 / 3
 _EVICTING_SHARE = 1 / 8
+_KIND_SHARES: dict[Kind, float] = {"order": 0.5, "delay": 0.5, "signal": 0.7, "cancel": 0.2, "fault": 0.6}
+"""How many random schedules use each kind of turn. With all kinds in all, most would be cancelled early."""
 _PARENTS = 200
 _SHRINK_RUNS = 2_000
 _SHRINK_STEPS = 200_000
@@ -51,27 +53,30 @@ class Search:
         random = self._random
         yield (usual := Course(Schedule()))
         singles = random.sample(usual.branches, len(usual.branches))
-        singles.sort(key=lambda branch: branch[1] != "message")
+        singles.sort(key=lambda branch: branch[1] not in ("signal", "cancel"))
         self.untried_turns = len(singles)
         yield Course(Schedule(evicting=True))
         for step, _, text in singles[: int(self._budget * _SINGLES_SHARE)]:
             self.untried_turns -= 1
             yield Course(_branch(usual, step, text))
         while True:
-            rate = random.choice((1, 2, 4, 12)) / len(usual.steps)
-            if self._parents and random.random() < 2 / 3:
+            rate = random.choice((2, 4, 8, 16)) / len(usual.steps)
+            if self._parents and random.random() < 1 / 2:
                 schedule, rate = self._offshoot(), random.choice((0, 0, rate))
             else:
                 schedule = Schedule(ids=random.randrange(1, 10_000))
             evicting = random.random() < _EVICTING_SHARE
-            yield Course(dataclasses.replace(schedule, evicting=evicting), random, rate)
+            kinds = [kind for kind, share in _KIND_SHARES.items() if random.random() < share]
+            yield Course(
+                dataclasses.replace(schedule, evicting=evicting), random, rate, kinds or ["order", "delay"]
+            )
 
     def _offshoot(self) -> Schedule:
         """An earlier schedule with one more turn, most often soon after its last: races are close calls."""
         random = self._random
         parent = min(random.choices(self._parents, k=2), key=lambda course: len(course.schedule.turns))
-        kind = random.choice(parent.branches)[1] if random.random() < 0.5 else "message"
-        branches = [branch for branch in parent.branches if branch[1] == kind] or parent.branches
+        kind = random.choice(sorted({branch[1] for branch in parent.branches}))
+        branches = [branch for branch in parent.branches if branch[1] == kind]
         step, _, text = branches[int(random.random() ** 2 * len(branches))]
         return _branch(parent, step, text)
 
@@ -105,3 +110,9 @@ def _smaller(schedule: Schedule) -> Iterator[Schedule]:
             for start, shift in itertools.product(range(len(turns) - dropped + 1), shifts):
                 later = (Turn(max(0, step - shift), move) for step, move in turns[start + dropped :])
                 yield dataclasses.replace(schedule, turns=(*turns[:start], *later))
+    # A turn may serve only to make two others possible in their order.
+    for dropped in range(len(turns)):
+        rest = turns[:dropped] + turns[dropped + 1 :]
+        for at, (first, second) in enumerate(itertools.pairwise(rest)):
+            swapped = Turn(first.step, second.move), first
+            yield dataclasses.replace(schedule, turns=(*rest[:at], *swapped, *rest[at + 2 :]))

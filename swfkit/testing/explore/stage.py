@@ -21,10 +21,6 @@ _LOOK_SECONDS = 0.05
 _IO_EVERY = 64
 
 
-class StuckError(Exception):
-    """One move took longer than the deadline, in real time."""
-
-
 class Stage(selectors.DefaultSelector):
     """A loop asks its selector to wait only when it has nothing left to run."""
 
@@ -32,7 +28,9 @@ class Stage(selectors.DefaultSelector):
         super().__init__()
         self._rests = self._selects = 0
         self._waiter: tuple[asyncio.Future[None], Callable[[], bool]] | None = None
-        self._abandoned = False
+        self.abandoned = False
+        """Its caller has left, so all that remains is to clean up."""
+        self._main: asyncio.Task[Any] | None = None
 
     def rest(self, settled: Callable[[], bool]) -> asyncio.Future[None]:
         """Resolves when the loop is idle, and `settled()` says that no thread or I/O is awaited."""
@@ -43,8 +41,10 @@ class Stage(selectors.DefaultSelector):
 
     def select(self, timeout: float | None = None) -> Any:
         """As a selector's, but it first wakes whoever waits for rest."""
-        if self._abandoned:
-            raise StuckError
+        if self.abandoned and self._main:
+            self._main.cancel()
+            self._main = self._waiter = None
+            return []
         if timeout == 0:
             self._selects += 1
             return [] if self._selects % _IO_EVERY else super().select(0)
@@ -54,34 +54,45 @@ class Stage(selectors.DefaultSelector):
             return []
         return super().select(min(timeout or _LOOK_SECONDS, _LOOK_SECONDS))
 
-    def run(self, main: Coroutine[Any, Any, T], deadline: float | None) -> T:
-        """Run `main` on a thread of its own, so that the caller can cut it off and may itself be async."""
+    def run(
+        self, main: Coroutine[Any, Any, T], deadline: float | None, stuck: Callable[[str], Exception]
+    ) -> T:
+        """Run `main` on a thread of its own, so that the caller can cut it off and may itself be async.
+
+        If a move outlasts the deadline, this raises `stuck(stack)`. The stack is empty if the loop is idle.
+        """
         results: list[T] = []
         errors: list[BaseException] = []
+
+        async def tracked() -> T:
+            self._main = asyncio.current_task()
+            return await main
 
         def work() -> None:
             try:
                 with asyncio.Runner(
                     debug=False, loop_factory=lambda: asyncio.SelectorEventLoop(self)
                 ) as runner:
-                    results.append(runner.run(main))
+                    results.append(runner.run(tracked()))
             except BaseException as error:
                 errors.append(error)
 
         context = contextvars.copy_context()
         thread = threading.Thread(target=context.run, args=(work,), name="swfkit-explore", daemon=True)
         thread.start()
+        busy = False
         try:
             while thread.is_alive():
                 rests = self._rests
                 thread.join(deadline)
                 frame = sys._current_frames().get(thread.ident or 0)
                 if frame and rests == self._rests:
-                    waiting = frame.f_code.co_name == "select"
-                    raise StuckError("" if waiting else "".join(traceback.format_stack(frame, limit=4)))
+                    busy = frame.f_code.co_name != "select"
+                    raise stuck("".join(traceback.format_stack(frame, limit=4)) if busy else "")
         except BaseException:
-            self._abandoned = True
-            interrupt(thread)
+            self.abandoned = True
+            if busy:
+                interrupt(thread)
             raise
         if errors:
             raise errors[0]

@@ -3,11 +3,13 @@
 import asyncio
 import inspect
 import math
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from swfkit.client import Client, outcomes
 from swfkit.client.runs import signal_message
+from swfkit.definitions.functions import Definition
 from swfkit.definitions.resources import opened
 from swfkit.errors import ConfigurationError, ServiceError, WorkflowError
 from swfkit.local import Behaviour, Fault, LocalSWF, RunView, TaskView
@@ -110,13 +112,16 @@ class World:
             case "WorkflowExecutionStarted" if run.workflow_id == self._id:
                 self.root = run
             case "StartChildWorkflowExecutionInitiated" | "StartChildWorkflowExecutionFailed":
-                kind = attributes(event)["workflowType"]
-                child = self._scenario.app.workflows.get((kind["name"], kind["version"]))
-                if child is None or child.stub:
-                    message = f"This app does not implement the workflow {kind['name']}. Give it in fakes=."
-                    self._stall = ConfigurationError(message)
+                self._require(self._scenario.app.workflows, **attributes(event)["workflowType"])
+            case "ActivityTaskScheduled" | "ScheduleActivityTaskFailed":
+                self._require(self._scenario.app.activities, **attributes(event)["activityType"])
             case "LambdaFunctionScheduled" if (name := attributes(event)["name"]) not in self._lambdas:
                 self._stall = ConfigurationError(f"Give the Lambda function {name} in fakes=.")
+
+    def _require(self, types: Mapping[tuple[str, str], Definition[Any]], name: str, version: str) -> None:
+        """A call that nothing implements would fail in every schedule, which most invariants allow."""
+        if (name, version) not in types or types[name, version].stub:
+            self._stall = ConfigurationError(f"This app does not implement {name}. Give it in fakes=.")
 
     async def play(self) -> None:
         """Run the schedule and the invariant. Raises whatever is wrong."""
@@ -205,7 +210,7 @@ class World:
         self.activities.offer()
         signals = self._signals()
         if self._scenario.cancel and self.root.is_open and not self._cancel_requested:
-            board.others.append(Move("message", "the run is asked to cancel", self._cancel))
+            board.others.append(Move("cancel", "the run is asked to cancel", self._cancel))
 
         # Time can overtake what is ready, but it brings a timeout only when nothing else can happen.
         wake, deadline = self._clock.next_wake(), self.swf.next_deadline(work_only=True) or math.inf
@@ -241,7 +246,7 @@ class World:
         for id, (signal, value) in self._unsent.items() if self.root.is_open else ():
             if signal.name not in moves:
                 text = f"signal {self._board.name(signal.name, id)} arrives"
-                moves[signal.name] = Move("message", text, partial(self._signal, id, signal, value))
+                moves[signal.name] = Move("signal", text, partial(self._signal, id, signal, value))
         return list(moves.values())
 
     async def _signal(self, id: str, signal: Any, value: Any) -> None:
