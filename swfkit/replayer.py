@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any, TypeAlias, Unpack
 
 from swfkit.client import Client, Run, RunInfo
@@ -18,7 +19,7 @@ from swfkit.definitions.app import App
 from swfkit.errors import CodecUnavailableError, PayloadError, SwfkitError, UnknownRunError
 from swfkit.payloads.codecs import Codecs, open_codecs
 from swfkit.protocol import limits
-from swfkit.protocol.events import Event, attributes
+from swfkit.protocol.events import CLOSE_STATUS, Event, attributes
 from swfkit.replay import Replay
 from swfkit.replay.frames import raising_site, show
 from swfkit.timeline import load_history
@@ -70,12 +71,13 @@ def replay_files(
     deadline: float | None = DEADLINE,
     progress: Progress | None = None,
 ) -> list[Replayed]:
-    """Replay saved histories, with the determinism guards on.
+    """Replay saved histories, with the determinism guards on. A folder stands for the .json files under it.
 
     Raises `ReplayError` unless all of them replay and there is at least one. `skip_unknown` excuses those
     of types that the app lacks. `deadline` is the seconds that workflow code may take over one event.
     """
-    files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    given = map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths)
+    files = [file for path in given for file in (sorted(path.rglob("*.json")) if path.is_dir() else [path])]
 
     async def check_all() -> list[Replayed]:
         results = []
@@ -83,9 +85,9 @@ def replay_files(
             with closing(_Replayer(app, codecs, deadline)) as replayer:
                 for path in files:
                     try:
-                        results.append(await replayer.check(os.fspath(path), load_history(path)))
+                        results.append(await replayer.check(str(path), load_history(path)))
                     except PayloadError as error:
-                        results.append(Replayed(os.fspath(path), str(error)))
+                        results.append(Replayed(str(path), str(error)))
                     if progress:
                         progress(len(results), len(files))
         return results
@@ -188,11 +190,16 @@ class _Replayer:
         try:
             events = await decode_events(events, self._codecs)
         except CodecUnavailableError as error:
+            if stacks:
+                raise
             return Replayed(source, str(error))
         replay = Replay(self._app, events[0], *ids)
+        is_open = not any(event["eventType"] in CLOSE_STATUS for event in events)
 
         def work() -> None:
             replay.check(events)
+            if is_open and isinstance(unreadable := replay.execution.outcome, PayloadError):
+                raise unreadable  # No worker has read its input yet, and this code would fail the run.
             if replay.execution.suspect and not stacks:
                 replay.plan({})  # It brings out a bug that a TaskGroup is still holding back.
 
@@ -203,7 +210,7 @@ class _Replayer:
                 await self.threads.run(replay, work)
             except WorkflowCodeError as failure:
                 problem = _problem(replay, failure.error)
-            found = replay.stacks() if stacks and not replay.execution.loop.dead else ()
+            found = replay.stacks() if stacks and is_open and not replay.execution.loop.dead else ()
             if replay.runs_code:
                 with suppress(WorkflowCodeError):
                     await self.threads.run(replay, replay.evict)
@@ -220,6 +227,8 @@ def _problem(replay: Replay, error: BaseException) -> str:
     where = f"{run.workflow_id}, event {run.history_length or 1}".removeprefix(", ")
     if isinstance(error, WorkflowStuckError):
         return f"{where}: {error}".rstrip()
+    if isinstance(error, KeyError) and not raising_site(error):
+        return f"swfkit cannot read this history: it misses {error}. If the file was edited, save it again."
     waits = [frames[-1][:2] for _, frames in replay.stacks() if frames]
     code = run.workflow.fn.__code__
     site = raising_site(error) or next(iter(waits), (code.co_filename, code.co_firstlineno))

@@ -30,7 +30,9 @@ if TYPE_CHECKING:
 
 Files = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="[FILES]...", help="History files. With none, the domain's open runs."),
+    typer.Argument(
+        metavar="[FILES]...", help="History files, or folders of them. With none, the domain's open runs."
+    ),
 ]
 SkipUnknown = Annotated[
     bool, typer.Option("--skip-unknown", help="List runs of types that the app lacks, but do not fail.")
