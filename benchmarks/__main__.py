@@ -20,6 +20,8 @@ TABLE = {
     "memory": "workers:memory",
     "http": "serving:http",
     "startup": "waits:startup",
+    "fixture": "fixture:month",
+    "explore": "explore:orders",
 }
 WIDE = {
     name: f"wide:{name.replace('-', '_')}"
@@ -51,7 +53,8 @@ def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that servers and workers are ended.
     progress = functools.partial(print, file=sys.stderr, flush=True)
     rows, failed, began = [], False, time.monotonic()
-    for name in dict.fromkeys(row for name in options.names or ["table"] for row in GROUPS.get(name, [name])):
+    wanted = [row for name in options.names or ["table"] for row in GROUPS.get(name, [name])]
+    for name in dict.fromkeys(wanted):
         try:
             for row in measure(name, options.quick):
                 progress(f"[{time.monotonic() - began:3.0f} s] {row.work}: {row.measured} {row.verdict}")

@@ -200,8 +200,8 @@ class _Replayer:
             replay.check(events)
             if is_open and isinstance(unreadable := replay.execution.outcome, PayloadError):
                 raise unreadable  # No worker has read its input yet, and this code would fail the run.
-            if replay.execution.suspect and not stacks:
-                replay.plan({})  # It brings out a bug that a TaskGroup is still holding back.
+            if not stacks:
+                replay.rehearse()
 
         # One at a time, so that no run spends its deadline waiting for the interpreter.
         async with self._turn:

@@ -37,7 +37,7 @@ async def main() -> None:
     async with (
         serve(swf) as url,
         swfkit.connect(app, session=session, endpoint_url=url, region="us-east-1") as client,
-        swfkit.Worker(app, client, resources={backend: shop}) as worker,
+        swfkit.Worker(app, client, resources={backend: shop}),
     ):
         reports = await asyncio.gather(
             place(client, shop, "Completed", Order(3552, 4900, parcels, False, 0.1), cancel=False),
@@ -48,8 +48,6 @@ async def main() -> None:
                 client, shop, "Ships despite the request", Order(3554, 4900, parcels, True, 5), cancel=True
             ),
         )
-        worker.stop()
-        swf.release_polls()  # A stopping worker waits for its open polls, which SWF holds for a minute.
     print(*reports, f"Three orders took {time.monotonic() - began:.1f} s.", sep="\n")
 
 

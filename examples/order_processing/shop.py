@@ -64,13 +64,15 @@ async def ship_order(order: Order) -> Shipment:
             packed.clear()
             raise
         packed.update(order.parcels)
-    backend.get().shipped.add(order.id)
+    if order.id not in backend.get().voided:  # An attempt that timed out may still be running.
+        backend.get().shipped.add(order.id)
     return Shipment(order.id)
 
 
 @app.activity(retry=swfkit.Retry(attempts=None))
 async def refund(order: Order) -> None:
     backend.get().void(order.id)
+    backend.get().shipped.discard(order.id)  # Shipping too can go through and still time out.
 
 
 @app.activity(retry=swfkit.Retry(attempts=None))

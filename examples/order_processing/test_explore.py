@@ -2,7 +2,7 @@
 
 from swfkit.testing.explore import explore
 
-from .shop import Order, app, backend, cancel_order, process_order, ship_order
+from .shop import Order, app, backend, cancel_order, process_order
 
 ORDER = Order(3553, 4900, ["lamp", "shade"])
 CANCELLATION = [(cancel_order, "order 3553")]
@@ -30,13 +30,11 @@ def test_the_customer_pays_only_for_what_ships():
 
 def test_an_express_order_that_ships_despite_the_cancellation_is_paid_for_or_recalled():
     express = Order(3553, 4900, ["lamp"], express=True)
-    # The workflow can recall only a shipment that it hears of.
     explore(
         app,
         process_order,
         express,
         invariant=ships_only_what_is_paid_for,
         signals=CANCELLATION,
-        reliable=[ship_order],
         schedules=100,
     )

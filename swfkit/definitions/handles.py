@@ -17,6 +17,7 @@ S = TypeVar("S")
 
 class _Command(Protocol):
     path_id: str
+    local: bool
 
     @property
     def cancellation(self) -> Cancellation: ...

@@ -155,18 +155,17 @@ class WorkflowOptions(Options):
 
     @classmethod
     def from_wire(cls, started: Mapping[str, Any]) -> Self:
-        """The settings in a WorkflowExecutionStarted event."""
+        """The settings in a WorkflowExecutionStarted event, but for tags: another starter's may not fit."""
 
         def finite(member: str, default: int) -> int:
             value = started.get(member, "NONE")
-            return default if value == "NONE" else int(value)
+            return default if value == "NONE" else max(1, min(int(value), limits.RUN_SECONDS))
 
         return cls(
             task_list=started["taskList"]["name"],
             priority=int(started["taskPriority"]) if "taskPriority" in started else None,
             timeout=finite("executionStartToCloseTimeout", cls.timeout),
             decision_timeout=finite("taskStartToCloseTimeout", cls.decision_timeout),
-            tags=tuple(filter(None, started.get("tagList", ()))),
             child_policy=started.get("childPolicy", cls.child_policy),
             lambda_role=started.get("lambdaRole"),
         )

@@ -27,6 +27,7 @@ class Converter(ABC):
         self._name = name
         self._signature = inspect.signature(fn)
         self._hints = typing.get_type_hints(fn, include_extras=True)
+        self.returns_nothing = self._hints.get("return") is type(None)
         for parameter in self._signature.parameters.values():
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 raise TypeError(

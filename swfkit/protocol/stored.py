@@ -39,13 +39,20 @@ class Context(msgspec.Struct, omit_defaults=True):
     swfkit: int
     """The format version."""
     status: Literal["closing", "stalled", "delayed"] | None = None
-    """`stalled` needs a deploy; `delayed` waits for a codec's storage or key, a rate, or carried signals."""
+    """`closing` has drained signals, and must see any that race it. `stalled` needs a deploy. `delayed`
+    waits for a codec's storage or key, a rate, or carried signals."""
+    locals: int = 0
+    """In a `closing` response, its local markers. They have run, so they count even if it is void."""
     run: tuple[str, str] | None = None
     """In the first response: the workflow id and run id, which no event holds and replay needs."""
     unsent: int = 0
     """Commands that quotas held back."""
-    patches: list[str] = []
-    """The ids that `workflow.patched` first answered with True in this activation."""
+    patches: dict[str, bool] = {}
+    """The patches that this activation was the first to take, and whether each was retired."""
+    skipped: str = ""
+    """The signals that it could not decode: in hex, a bit for each signal of the run, by arrival."""
+    raised: bool = False
+    """A task died of a bug that nothing has awaited yet, so fixed code may make more commands here."""
     state: str | None = None
     """What `workflow.publish` last published."""
     error: str | None = None
@@ -109,7 +116,7 @@ class Carried(msgspec.Struct, omit_defaults=True):
     signals: list[tuple[str, str]] = []
     """Name and payload, oldest first."""
     seen: dict[str, int] = {}
-    """The ids of recent signals and when each arrived, in epoch seconds."""
+    """`<name>:<id>` of recent signals, and when each arrived, in epoch seconds."""
 
 
 class WorkflowMeta(msgspec.Struct, omit_defaults=True):

@@ -37,7 +37,7 @@ def _left_unread(events: Sequence[Event], converter: Converter) -> stored.Carrie
     if inherited:
         seen.times.update(inherited.seen)
         for name, text in inherited.signals:
-            seen.note(text, events[0]["eventTimestamp"])
+            seen.note(name, text, events[0]["eventTimestamp"])
             signals.append((name, text))
     for event in events:
         match event["eventType"], attributes(event):

@@ -6,7 +6,7 @@ import asyncio
 import contextvars
 import hashlib
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from random import Random
 from typing import Any, NoReturn, TypeVar, cast
@@ -32,10 +32,14 @@ from swfkit.replay.commands.marker import Marker
 from swfkit.replay.commands.timer import Timer
 from swfkit.replay.frames import calling_site
 from swfkit.replay.inbox import Inbox
+from swfkit.replay.logs import QuietLogger
 from swfkit.replay.loop import Evicted, WorkflowLoop
 from swfkit.replay.outbox import TIMERS, Outbox
+from swfkit.replay.patches import Patches
+from swfkit.replay.scopes import Scope
+from swfkit.replay.suspects import Suspects
 from swfkit.replay.tasks import Path, WorkflowTask
-from swfkit.workflow.runtime import ContinueAsNew, Info
+from swfkit.workflow.runtime import ContinueAsNew, Info, only_continues
 
 T = TypeVar("T")
 
@@ -55,14 +59,16 @@ class Execution:
         self.loop = WorkflowLoop(self)  # type: ignore[abstract]
         self.outbox = Outbox()
         self.inbox = Inbox(self)
+        self.patches = Patches(self)
+        self.suspects = Suspects(self)
 
         self.commands: dict[str, Command] = {}
         self.by_event: dict[int, Any] = {}
         """Entries, by the id of the event that accepted or refused them."""
         self.timers: dict[str, Timer] = {}
         self.timer_cancels: dict[str, None] = {}
-        self.wake_times: dict[str, float] = {}
-        """When each of swfkit's own open timers is due."""
+        self.wake: tuple[str, float] | None = None
+        """The id of swfkit's own open timer, and when it is due."""
         self.locals: dict[str, LocalCommand] = {}
         self.local_news: dict[str, LocalCommand] = {}
         """The local activities that the worker has yet to start, or to cancel."""
@@ -73,19 +79,13 @@ class Execution:
         self.replaying = True
         self.muted = False
         """Silences the logger in an activation that is new but will not be sent."""
-        self.recorded_patches: list[str] = []
-        """Those of the current activation: read from history in replay, else collected for the response."""
         self.state: str | None = None
 
         self.outcome: str | BaseException | None = None
         """Once the workflow function has ended: its encoded result, or what escaped it."""
-        self.suspect = False
-        """A task has died of a bug in this activation, and its group may be cancelling others."""
-        self._main: WorkflowTask | None = None
-        self._patches: dict[str, bool] = {}
+        self.main: WorkflowTask | None = None
         self._cancel_requested = False
         self._bug: BaseException | None = None
-        self._unhandled: list[WorkflowTask] = []
         self._swept = False
 
     # What workflow code calls.
@@ -146,13 +146,31 @@ class Execution:
         path.random = path.random or Random(int.from_bytes(self.unique("random")))
         return path.random
 
-    def patched(self, patch_id: str) -> bool:
+    def patched(self, patch_id: str, *, retired: bool) -> bool:
         """Whether this run takes a patch."""
-        if patch_id not in self._patches:
-            if not self.replaying:
-                self.recorded_patches.append(patch_id)
-            self._patches[patch_id] = patch_id in self.recorded_patches
-        return self._patches[patch_id]
+        return self.patches.ask(patch_id, retired=retired)
+
+    def scope(self) -> Scope:
+        """Begin a block in the running task."""
+        return Scope(self.loop.path())
+
+    def protected(self, work: Awaitable[T]) -> asyncio.Future[T]:
+        """A future for work that is to reach its end, and so may read signals to the last."""
+        future = asyncio.ensure_future(work)
+        if isinstance(future, WorkflowTask):
+            future.path.protected = True
+        return future
+
+    def continue_as_new(self, workflow: Workflow[..., Any], input: str) -> NoReturn:
+        """Settle the next run's input. Nothing that a signal does from here on could reach it."""
+        self.inbox.freeze(self.loop.path())
+        raise ContinueAsNew(workflow, input)
+
+    def undo_failed(self, error: BaseException) -> None:
+        """If the workflow function has ended, nobody is left to raise it to, so it fails the run."""
+        self.logger().error("An undo step failed", error=type(error).__name__)
+        if self.outcome is not None:
+            self.outcome = error
 
     @property
     def id_stem(self) -> str:
@@ -176,9 +194,9 @@ class Execution:
         )
 
     def logger(self) -> Any:
-        """The run's logger. It asks at each call whether to be silent, as code may keep a bound one."""
+        """The run's logger."""
         log = _log.bind(workflow=self.workflow.name, workflow_id=self.workflow_id, run_id=self.run_id)
-        return _Quiet(self, log)
+        return QuietLogger(self, log)
 
     def is_failure(self, error: BaseException) -> bool:
         """Whether an exception fails the run, where any other is a bug and stalls it."""
@@ -198,7 +216,7 @@ class Execution:
         signals = [signal for signal in carried.signals if signal[0] != stored.CANCEL_SIGNAL]
         self.inbox.load(stored.Carried(signals, carried.seen), self.started_at)
         coroutine = self.workflow.fn(*args, **kwargs)
-        self._main = self.loop.spawn(
+        self.main = self.loop.spawn(
             coroutine, Path("0"), name=self.workflow.name, context=contextvars.Context()
         )
         if len(signals) < len(carried.signals):
@@ -209,7 +227,7 @@ class Execution:
         """WorkflowExecutionCancelRequested. A repeat would kill the clean-up that the first one began."""
         if not self._cancel_requested:
             self._cancel_requested = True
-            if not (self._main and self._main.cancel()):
+            if self.inbox.frozen is not None or not (self.main and self.main.cancel()):
                 self.inbox.put(stored.CANCEL_SIGNAL, "")
 
     def run_until_idle(self) -> None:
@@ -228,27 +246,22 @@ class Execution:
     def task_done(self, task: WorkflowTask) -> None:
         """Judge how a task ended."""
         self._swept = False
-        if task is self._main:
+        if task is self.main:
             self._finish(task)
-        elif not task.cancelled() and (error := _peek(task)) and not self.is_failure(error):
-            self.suspect = True
-            self._unhandled = [other for other in self._unhandled if _unretrieved(other)] + [task]
-
-    def report_unhandled(self) -> None:
-        """Name the bugs in tasks that nothing has awaited, which could leave the run waiting for ever."""
-        for task in filter(_unretrieved, self._unhandled):
-            self.logger().error("A workflow task raised, and nothing awaits it", error=repr(_peek(task)))
+        else:
+            self.suspects.task_done(task)
 
     def _finish(self, main: WorkflowTask) -> None:
         try:
             self.outcome = self.workflow.converter.encode_result(main.result())
         except BaseException as error:
-            while isinstance(error, BaseExceptionGroup) and error.split(ContinueAsNew)[1] is None:
+            while isinstance(error, BaseExceptionGroup) and only_continues(error):
                 error = error.exceptions[0]
             if not (isinstance(error, asyncio.CancelledError | ContinueAsNew) or self.is_failure(error)):
                 self._bug = self._bug or error
                 return
             self.outcome = error
+        self.inbox.freeze()
         self.loop.wind_down()
 
     def _sweep(self) -> None:
@@ -259,8 +272,8 @@ class Execution:
         if generators:
             return
         self._swept = True
-        for task in filter(_unretrieved, self._unhandled):
-            self._bug = self._bug or task.exception()
+        for error in self.suspects.unawaited(ever=True):
+            self._bug = self._bug or error
         for command in list(self.commands.values()):
             command.leave_behind()
         lane = self.outbox.lanes.get(TIMERS)
@@ -275,18 +288,6 @@ class Execution:
             return False
         return not any(command.holds_close() for command in self.commands.values())
 
-    def rehearse_cancellations(self) -> None:
-        """Pretend that every cancel request succeeds, to learn whether a bug is on its way out.
-
-        A TaskGroup cancels a buggy task's siblings before it raises. Were those requests sent, fixed
-        code could never resume the run. This ruins the execution, which must then be evicted.
-        """
-        while waiting := [c for c in self.commands.values() if c.cancel_requested and not c.handle.done()]:
-            self.replaying = True
-            for command in waiting:
-                asyncio.Future.cancel(command.handle)
-            self.run_until_idle()
-
     def evict(self) -> None:
         """End the workflow code without any effect on the run."""
         self.replaying = True
@@ -295,28 +296,3 @@ class Execution:
 
 async def _close(generator: Any) -> None:
     await generator.aclose()
-
-
-# asyncio has no public way to look at a task's exception without marking it as handled.
-
-
-def _peek(task: Any) -> BaseException | None:
-    error: BaseException | None = task._exception
-    return error
-
-
-def _unretrieved(task: Any) -> bool:
-    return bool(task._log_traceback)
-
-
-class _Quiet:
-    """A logger that drops its calls during replay."""
-
-    def __init__(self, execution: Execution, log: Any) -> None:
-        self._execution, self._log = execution, log
-
-    def __getattr__(self, name: str) -> Any:
-        run, method = self._execution, getattr(self._log, name)
-        if name in ("bind", "unbind", "try_unbind", "new"):
-            return lambda *args, **kwargs: _Quiet(run, method(*args, **kwargs))
-        return lambda *args, **kwargs: None if run.replaying or run.muted else method(*args, **kwargs)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
+import sys
 from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -18,6 +19,7 @@ from swfkit.replay.commands.marker import Marker
 
 if TYPE_CHECKING:
     from swfkit.replay.execution import Execution
+    from swfkit.replay.tasks import Path
 
 T = TypeVar("T")
 
@@ -30,15 +32,15 @@ class Seen:
 
     def is_new(self, event: Event) -> bool:
         """Note a WorkflowExecutionSignaled event. False for a repeat."""
-        return self.note(attributes(event).get("input", ""), event["eventTimestamp"])
+        signal = attributes(event)
+        return self.note(signal["signalName"], signal.get("input", ""), event["eventTimestamp"])
 
-    def note(self, text: str, timestamp: float) -> bool:
-        """Note a signal's payload. False for a repeat."""
-        signal_id = unseal(text)[0]
-        if signal_id in self.times:
-            return False
-        if signal_id is not None:
-            self.times[signal_id] = int(timestamp)
+    def note(self, name: str, text: str, timestamp: float) -> bool:
+        """Note a signal. False for a repeat."""
+        if (signal_id := unseal(text)[0]) is not None:
+            if (key := f"{name}:{signal_id}") in self.times:
+                return False
+            self.times[key] = int(timestamp)
         return True
 
     def recent(self, now: float) -> dict[str, int]:
@@ -66,6 +68,10 @@ class Inbox:
         """The undelivered signals of this activation, once `drain` has looked for them."""
         self._taken_early: set[int] = set()
         self.seen = Seen()
+        self.skipped = 0
+        """A bit for each signal that this activation cannot decode: from history, or collected for it."""
+        self.frozen: set[Path] | None = None
+        """Once the outcome is settled: the tasks whose reading could no longer count for anything."""
 
     def _queue(self, name: str) -> _Queue:
         return self._queues.get(name) or self._queues.setdefault(name, _Queue())
@@ -74,7 +80,7 @@ class Inbox:
         """Take the signals that the run starts with."""
         self.seen.times.update(carried.seen)
         for name, text in carried.signals:
-            self.seen.note(text, now)
+            self.seen.note(name, text, now)
             self.put(name, text)
 
     def on_event(self, event: Event) -> None:
@@ -106,22 +112,45 @@ class Inbox:
             reader.set_result(None)
 
     def _take(self, channel: Channel[T], queue: _Queue) -> list[T]:
-        text = queue.unread.popleft()[1]
+        order, text = queue.unread.popleft()
         request_id = unseal(text)[0] if channel.expects_reply else None
         if request_id is not None:
             self._unanswered[request_id] = None
         try:
+            if self.skipped >> order & 1:
+                raise PayloadError(f"Earlier code could not decode {channel!r}.")
             return [channel.decode(text)]
         except PayloadError as error:
+            if not self._run.replaying:
+                self.skipped |= 1 << order
+            elif not self.skipped >> order & 1:
+                self._run.stall(PayloadError(f"Earlier code has acted on this signal. {error}"))
             self._run.logger().error("Skipped an undecodable signal", signal=channel.name, error=str(error))
             if request_id is not None:
                 self.reply(request_id, stored.dump(rejection(str(error))))
             return []
 
+    def freeze(self, reader: Path | None = None) -> None:
+        """From now on only clean-up reads signals, so that the rest are carried over or named as unread."""
+        if self.frozen is None:
+            paths = (task.path for task in self._run.loop.tasks)
+            self.frozen = {path for path in paths if not (path.protected or path is reader)}
+
+    def _is_frozen(self) -> bool:
+        if not (self.frozen and (path := self._run.loop.path()) in self.frozen):
+            return False
+        task: Any = asyncio.current_task()
+        while task.parent and task.parent.path is path:  # Python 3.11's wait_for.
+            task = task.parent
+        return not (task.cancelling() or sys.exception())
+
     async def receive(self, channel: Channel[T]) -> T:
         """The next message, once there is one."""
         queue = self._queue(channel.name)
         while True:
+            if self._is_frozen():
+                self._wake_reader(queue)
+                await self._run.loop.create_future()
             while queue.unread:
                 for message in self._take(channel, queue):
                     self._wake_reader(queue)
@@ -138,6 +167,8 @@ class Inbox:
 
     def drain(self, channel: Channel[T]) -> list[T]:
         """Every message, those later in this activation included: the workflow may be about to close."""
+        if self._is_frozen():
+            return []
         if self.ahead is None:
             self.ahead = {}
             for event in self._run.undelivered:
@@ -168,7 +199,7 @@ class Inbox:
                 return
             oldest = queue.unread[0]
             if self._take(next(iter(watching.values())), queue):
-                if queue.readers:
+                if queue.readers or self.frozen is not None:
                     queue.unread.appendleft(oldest)
                 queue.watchers.clear()
                 for handle in watching:

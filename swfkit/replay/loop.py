@@ -96,9 +96,11 @@ class _Loop:
     def create_future(self: Any) -> Any:
         if self.dead:
             raise Evicted
-        leaks.check_wait(sys._getframe(1))
+        leaks.check_wait(caller := sys._getframe(1))
         future = _Future(loop=self)
         future.number = self._futures = self._futures + 1
+        if sys.version_info < (3, 13):
+            leaks.align_task_group(caller, future)
         return future
 
     def create_task(self, coro: Any, *, name: Any = None, context: Any = None, **_: Any) -> Any:
@@ -127,33 +129,33 @@ class _Loop:
         self.tasks[task] = None
         if parent:
             parent.children[task] = None
+        for scope in task.scopes:
+            scope.tasks[task] = None
         task.add_done_callback(self._task_done)
         return task
 
     def _task_done(self, task: WorkflowTask) -> None:
         del self.tasks[task]
+        for scope in task.scopes:
+            del scope.tasks[task]
         heir = task.parent
         if heir:
             del heir.children[task]
             heir.children.update(task.children)
         for child in task.children:
             child.parent = heir
-            if self.winding_down and heir is None and not child.cancelling():
-                child.cancel()
+            if self.winding_down and heir is None:
+                child.end()
         task.parent, task.children = None, {}
         if not self.dead:
             self.swfkit_runtime.task_done(task)
 
     def wind_down(self) -> None:
-        """Cancel leftover tasks from the top of the tree down.
-
-        A task is cancelled only once its ancestors have ended, and never twice: a second cancellation
-        would kill the clean-up that the first one began.
-        """
+        """Cancel leftover tasks from the top of the tree down, each once its ancestors have ended."""
         self.winding_down = True
         for task in self.tasks:
-            if task.parent is None and not task.cancelling():
-                task.cancel()
+            if task.parent is None:
+                task.end()
 
     def path(self: Any) -> Path:
         """The path of the running task. Plain callbacks share one."""

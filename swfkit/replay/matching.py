@@ -26,20 +26,32 @@ class Matcher:
         """How many commands that response held back."""
         self.obstacle: ServiceError | None = None
         """A refusal in the last response that answering at once would only meet again, without end."""
+        self.obstructed = False
+        """The last response that was not a stall met an obstacle."""
         self.live_markers: dict[str, str] = {}
         """Local outcomes that were delivered before history had them."""
-        self.void_markers: dict[str, str] = {}
+        self.void_locals = 0
+        """The local markers still to come in a void response."""
+        self.raised = False
+        self._excused: list[Entry] = []
+        """Commands that fixed code makes where a task once died. They go out with the next response."""
         self.carry_parts: list[str] = []
         self.carry_complete = False
 
     def end_response(self) -> None:
         """Check that the code made no command that the response lacks."""
         run = self._run
-        if self.response and (run.outbox.size != self.unsent or self.live_markers):
+        response, self.response, self.void_locals = self.response, 0, 0
+        if not response:
+            return
+        if run.patches.recorded:
+            run.patches.check()
+        if self.raised or self._excused:
+            self._excused = run.outbox.waiting() if self.raised else [e for e in self._excused if e.queued]
+        if not 0 <= run.outbox.size - self.unsent <= len(self._excused) or self.live_markers:
             history = "held more commands back" if run.outbox.size < self.unsent else "has no such command"
-            newest = run.outbox.waiting()[self.unsent :]
-            raise mismatch(run, self.response, history, newest[0] if newest else None)
-        self.response = 0
+            newest = run.outbox.waiting()[self.unsent + len(self._excused) :]
+            raise mismatch(run, response, history, newest[0] if newest else None)
 
     def match(self, event: Event, route: Route, recorded: Attributes) -> None:
         """Take the event that accepted or refused a decision."""
@@ -86,18 +98,22 @@ class Matcher:
         if cause != "UNHANDLED_DECISION":
             advice = " Allow this decision in the decider's IAM policy." if cause == _DENIED else ""
             kind = UnavailableError if is_transient(cause) else ServiceError
+            self.obstructed = True
             self.obstacle = kind(f"SWF answered {event['eventType']}: {cause}.{advice}", code=cause)
 
     def deliver_local(self, event_id: int, local_id: str, details: str) -> None:
         """Give a local activity its outcome, and run on."""
+        self.settle_local(event_id, local_id, details)
+        self._run.run_until_idle()
+        self._run.local_epoch += 1
+
+    def settle_local(self, event_id: int, local_id: str, details: str) -> None:
+        """Give a local activity its outcome."""
         run = self._run
         command = run.locals.get(local_id)
         if command is None or not command.on_marker(details):
             how = "with other arguments" if command else ""
             raise mismatch(run, event_id, f"ran the local activity {local_id}", command, how)
-        self.void_markers.pop(local_id, None)
-        run.run_until_idle()
-        run.local_epoch += 1
 
     def _refuse(self, event: Event, entry: Entry) -> None:
         self._run.by_event[event["eventId"]] = entry
@@ -106,21 +122,25 @@ class Matcher:
     def _match_reserved(self, event: Event, name: str, recorded: Attributes) -> None:
         run, event_id = self._run, event["eventId"]
         if "cause" in recorded:
+            if name.startswith(stored.WAKE_TIMER):
+                run.wake = None
             if not is_transient(recorded["cause"]):
                 self.note_obstacle(event, recorded["cause"])
         elif name.startswith(stored.WAKE_TIMER):
-            run.wake_times[name] = event["eventTimestamp"] + int(recorded["startToFireTimeout"])
+            run.wake = name, event["eventTimestamp"] + int(recorded["startToFireTimeout"])
         elif name.startswith(stored.CARRY_MARKER):
             self.carry_parts.append(recorded["details"][1:])
             self.carry_complete = name == f"{stored.CARRY_MARKER}0"
         elif name.startswith(stored.LOCAL_MARKER):
             local_id, details = name.removeprefix(stored.LOCAL_MARKER), recorded["details"]
-            if not self.response:
-                self.void_markers[local_id] = details
-            elif self.live_markers.get(local_id) == details:
+            if self.live_markers.get(local_id) == details:
                 del self.live_markers[local_id]
-            else:
+            elif self.response or self.void_locals > 1:
                 self.deliver_local(event_id, local_id, details)
+            elif self.void_locals:
+                # It led to the close, so it comes after the events that SWF refused the close for.
+                self._pending.append(event)
+            self.void_locals = max(0, self.void_locals - 1)
         elif name.startswith(stored.REFUSED_MARKER) and self.response:
             entry_id = name.removeprefix(stored.REFUSED_MARKER)
             lanes = (lane for quota, lane in run.outbox.lanes.items() if quota is not outbox.TIMERS)

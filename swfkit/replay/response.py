@@ -45,18 +45,21 @@ def closing_event(run: Execution) -> str:
 class Plan:
     """What may be sent now. The sender takes as many `commands` as fit, then asks for the rest.
 
-    A close goes out with nothing but markers. SWF refuses it if an event has arrived meanwhile; the
-    activation is then void, which is only possible because it has had no effect.
+    A close goes out with nothing but markers. SWF refuses it if an event has arrived meanwhile. If the
+    workflow has just drained signals, it must then do so again, and the activation is void: which is only
+    possible because it has started nothing.
     """
 
-    def __init__(self, run: Execution, headers: dict[str, str], *, first: bool) -> None:
+    def __init__(self, run: Execution, headers: dict[str, str], *, first: bool, locals: int) -> None:
         entries, self._wake_at = run.outbox.select(run.loop.now)
         self._now, self._task_id, self._waiting = run.loop.now, run.history_length, run.outbox.size
-        self._woken_at = min(run.wake_times.values(), default=math.inf)
+        self._wake, self._locals = run.wake, locals
         self._context = stored.Context(
             stored.FORMAT,
             run=(run.workflow_id, run.run_id) if first else None,
-            patches=list(run.recorded_patches),
+            patches=dict(run.patches.recorded),
+            skipped=f"{run.inbox.skipped:x}" if run.inbox.skipped else "",
+            raised=bool(run.suspects.unawaited()),
         )
         self.state = run.state
         self.reusable = True
@@ -71,6 +74,9 @@ class Plan:
             for entry in entries
         ]
         self.close: Outgoing | None = None
+        drained = run.inbox.ahead is not None and not isinstance(run.outcome, ContinueAsNew)
+        self.void = drained or run.main is None
+        """Whether a refusal of the close voids the activation."""
         self.unread: dict[str, int] = {}
         ending = run.may_close()
         if ending and len(entries) == self._waiting and all(entry.quota is MARKERS for entry in entries):
@@ -103,23 +109,22 @@ class Plan:
     def finish(self, sent: int, *, replaced: bool) -> tuple[list[Decision], list[Decision], stored.Context]:
         """Given that the first `sent` commands fit: what goes before them, what after, and the context.
 
-        If the context's status is `closing`, the sender adds `close`. `replaced` says that something
+        If `close` is still set, the sender adds it. `replaced` says that something
         was sent in a command's place.
         """
         context, whole = self._context, sent == len(self.commands)
         context.unsent = self._waiting - sent
         if self.close and whole:
-            context.status = "closing"
+            if self.void:
+                context.status, context.locals = "closing", self._locals
             return [], [], context
-        context.unread = {}
+        self.close, context.unread = None, {}
         wake_at = self._wake_at if whole and not replaced else self._now
-        if wake_at >= self._woken_at:
+        if wake_at >= (self._wake[1] if self._wake else math.inf):
             return self._timer_cancels, [], context
-        return (
-            self._timer_cancels,
-            [start_timer(f"{stored.WAKE_TIMER}{self._task_id}", wake_at - self._now)],
-            context,
-        )
+        superseded = [decision("CancelTimer", timerId=self._wake[0])] if self._wake else []
+        wake = start_timer(f"{stored.WAKE_TIMER}{self._task_id}", wake_at - self._now)
+        return [*self._timer_cancels, *superseded], [wake], context
 
 
 def _continue(
@@ -128,6 +133,8 @@ def _continue(
     workflow = target.workflow
     # SWF fills what is left out from the type's defaults, not from the closing run.
     settings = WorkflowOptions.from_wire(run.started).changed(workflow.overrides).to_wire(run.app.task_list)
+    if "tags" not in workflow.overrides:
+        settings["tagList"] = list(run.info().tags) or None
 
     def build(meta: stored.WorkflowMeta) -> Decision:
         input = workflow.converter.with_meta(target.input, meta) or None

@@ -64,6 +64,7 @@ class Replay:
         self._answered = 0
         """The DecisionTaskStarted that this object decided, until history confirms it."""
         self._first = True
+        self._close_refused = False
 
     @property
     def steps(self) -> int:
@@ -83,7 +84,9 @@ class Replay:
             if event["eventType"] == "DecisionTaskCompleted":
                 response = attributes(event)
                 context = stored.read_context(response.get("executionContext"))
-                return response["startedEventId"] == self._answered and bool(context and not context.status)
+                return response["startedEventId"] == self._answered and bool(
+                    context and not stored.is_void(context, event["eventId"])
+                )
         return False
 
     def decide(self, events: Sequence[Event]) -> bool:
@@ -119,11 +122,6 @@ class Replay:
         news, self.execution.local_news = self.execution.local_news, {}
         return list(news.values())
 
-    def earlier_result(self, command: LocalCommand) -> str | None:
-        """The result that a refused close recorded for this call, so that it need not run again."""
-        details = self._matcher.void_markers.pop(command.id, None)
-        return command.result_in(details) if details else None
-
     def finish_local(self, command: LocalCommand, details: str) -> None:
         """Deliver a local activity's outcome. Its marker must lead the response."""
         self._matcher.live_markers[command.id] = details
@@ -133,14 +131,19 @@ class Replay:
     def plan(self, headers: dict[str, str]) -> Plan:
         """What to answer the current decision task with. `headers` go to the commands in it."""
         run = self.execution
-        plan = Plan(run, headers, first=self._first)
-        if run.suspect:
-            run.report_unhandled()
-            if any(command.cancel_requested for command in run.commands.values()):
-                plan.reusable = False
-                with run.loop.entered():
-                    run.rehearse_cancellations()
+        plan = Plan(run, headers, first=self._first, locals=len(self._matcher.live_markers))
+        # A close is seldom refused. But where signals keep coming, each cold replay would invite another.
+        plan.reusable = not plan.close or (self._close_refused and not plan.void)
+        for error in run.suspects.unawaited():
+            run.logger().error("A workflow task raised, and nothing awaits it", error=type(error).__name__)
+        # If it meets the obstacle again, the stall needs the whole history to lengthen its wait.
+        if self.rehearse() or self._matcher.obstructed:
+            plan.reusable = False
         return plan
+
+    def rehearse(self) -> bool:
+        """Raise a bug that is still on its way out of the workflow. True if this must now be evicted."""
+        return self.execution.suspects.rehearse()
 
     def stacks(self) -> list[tuple[str, list[tuple[str, int, str]]]]:
         """Each unfinished task's name, and the file, line and function of each frame that it waits in."""
@@ -188,6 +191,7 @@ class Replay:
             elif role is Role.REFUSED:
                 matcher.match(event, route, attributes(event))
             elif role is Role.CLOSE_REFUSED:
+                self._close_refused = True
                 matcher.note_obstacle(event, attributes(event).get("cause", ""))
             elif role is not Role.CLOSED:
                 self._pending.append(event)
@@ -199,16 +203,22 @@ class Replay:
         if (text := response.get("executionContext")) != self._context_text:
             self._context_text, self._context = text, _read_context(event_id, text)
         context, started = self._context, response["startedEventId"]
-        if context.status and event_id != self._closing_response:
+        matcher = self._matcher
+        if not stored.is_void(context, event_id, self._closing_response):
+            matcher.response, matcher.unsent, matcher.raised = event_id, context.unsent, context.raised
+            matcher.obstructed = False
+        elif context.locals:
+            matcher.void_locals = context.locals
+        else:
             return
-        self._matcher.response, self._matcher.unsent = event_id, context.unsent
         if self._answered:
             self._answered = 0
         else:
             run = self.execution
             if context.run:
                 run.workflow_id, run.run_id = context.run
-            run.replaying, run.recorded_patches = True, context.patches
+            run.replaying, run.patches.recorded = True, context.patches
+            run.inbox.skipped = int(context.skipped, 16) if context.skipped else 0
             self._activate(started, self._task_times[started])
         self._first = False
         self._task_times.clear()
@@ -216,7 +226,7 @@ class Replay:
     def _activate_live(self, started: Event, *, quiet: bool = False) -> None:
         self._matcher.end_response()
         run = self.execution
-        run.replaying, run.recorded_patches = False, []
+        run.replaying, run.patches.recorded, run.inbox.skipped = False, {}, 0
         run.muted = quiet
         self._answered = started["eventId"]
         self._activate(self._answered, started["eventTimestamp"])
@@ -225,7 +235,8 @@ class Replay:
         run, pending = self.execution, self._pending
         if run.outbox.paced:
             run.outbox.adapt(run.loop.now, now)
-        run.loop.now, run.history_length, run.suspect = now, started_id, False
+        run.loop.now, run.history_length = now, started_id
+        run.suspects.next_activation()
         if run.timer_cancels:
             run.timer_cancels.clear()
         events = run.undelivered
@@ -247,13 +258,14 @@ class Replay:
         role, key, _, _, link, _ = ROUTES[kind]
         facts = event[key] if key in event else {}  # noqa: SIM401
         if role is _OUTCOME:
-            if command := run.by_event.pop(facts[link], None):
+            if command := run.by_event.pop(facts.get(link, 0), None):
                 run.outbox.lanes[command.quota].open -= 1
                 command.on_event(kind, facts)
         elif role is Role.TIMER_FIRED:
             if timer := run.timers.get(facts["timerId"]):
                 timer.fired()
-            run.wake_times.pop(facts["timerId"], None)
+            if run.wake and run.wake[0] == facts["timerId"]:
+                run.wake = None
             run.timer_cancels.pop(facts["timerId"], None)
         elif role is Role.SIGNAL:
             run.inbox.on_event(event)
@@ -264,6 +276,9 @@ class Replay:
             run.request_cancel()
         elif role is Role.RUN_STARTED:
             self._start(facts.get("input"))
+        elif role is _ACCEPTED and facts["markerName"].startswith(stored.LOCAL_MARKER):
+            local_id = facts["markerName"].removeprefix(stored.LOCAL_MARKER)
+            self._matcher.settle_local(event["eventId"], local_id, facts["details"])
         elif entry := run.by_event.pop(facts.get(link) or event["eventId"], None):
             cause = facts.get("cause", TOO_LARGE)
             if facts.get(link):
@@ -277,7 +292,8 @@ class Replay:
             args, kwargs = run.workflow.converter.decode_input(input)
         except PayloadError as error:
             # Input that was never readable is the starter's fault. If it once was, it is a deploy's.
-            if run.replaying and not self._context.status:
+            was_read = run.replaying and (self._context.locals or not self._context.status)
+            if was_read or "continuedExecutionRunId" in run.started:
                 raise
             run.outcome = error
             return

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
+import sys
 from collections.abc import Coroutine
 from random import Random
 from typing import TYPE_CHECKING, Any
 
+from swfkit.replay import leaks
 from swfkit.replay.frames import Site
 
 if TYPE_CHECKING:
     from swfkit.replay.loop import WorkflowLoop
+    from swfkit.replay.scopes import Scope
 
 
 class Path:
@@ -21,11 +24,13 @@ class Path:
     wrong await.
     """
 
-    __slots__ = ("counts", "name", "random", "site")
+    __slots__ = ("counts", "name", "protected", "random", "scopes", "site")
 
-    def __init__(self, name: str, site: Site | None = None) -> None:
+    def __init__(self, name: str, site: Site | None = None, parent: Path | None = None) -> None:
         self.name = name
         self.site = site
+        self.scopes: tuple[Scope, ...] = parent.scopes if parent else ()
+        self.protected: bool = parent.protected if parent else False
         self.counts: dict[str, int] = {}
         self.random: Random | None = None
 
@@ -36,7 +41,8 @@ class Path:
 
     def spawn(self, site: Site | None) -> Path:
         """The path of the next task that this one starts."""
-        return Path(hashlib.blake2b(self.next("task").encode(), digest_size=8).hexdigest(), site or self.site)
+        name = hashlib.blake2b(self.next("task").encode(), digest_size=8).hexdigest()
+        return Path(name, site or self.site, self)
 
 
 class WorkflowTask(asyncio.Task[Any]):
@@ -54,15 +60,27 @@ class WorkflowTask(asyncio.Task[Any]):
         self.parent = parent
         self.children: dict[WorkflowTask, None] = {}
         self._hash = int(path.name, 16)
-        self._workflow_loop = loop
+        self.scopes = path.scopes
+        self._ending = False
         super().__init__(coro, loop=loop, **options)
 
     def __hash__(self) -> int:
         return self._hash
 
+    def cancel(self, msg: Any = None) -> bool:
+        """As `asyncio.Task.cancel`."""
+        leaks.hold_gathers(sys._getframe(1))
+        return super().cancel(msg)
+
+    def end(self) -> None:
+        """Cancel a leftover task, but not a second time: that would kill the clean-up of the first."""
+        self._ending = True
+        if not self.cancelling():
+            self.cancel()
+
     def uncancel(self) -> int:
-        """A leftover task that was spared for being mid-cancellation is cancelled once that is over."""
+        """A task that `end` spared for being mid-cancellation is cancelled once that is over."""
         count = super().uncancel()
-        if not count and self._workflow_loop.winding_down and self.parent is None:
+        if not count and self._ending:
             self.cancel()
         return count

@@ -6,7 +6,7 @@ from typing import Any, NoReturn, ParamSpec, TypeVar, overload
 
 from swfkit.definitions.durations import Duration, seconds
 from swfkit.definitions.functions import Workflow
-from swfkit.workflow.runtime import ContinueAsNew, runtime
+from swfkit.workflow.runtime import runtime
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -25,8 +25,7 @@ async def protect(work: Awaitable[T]) -> T:
 
     If the work fails, its error is raised in place of the cancellation.
     """
-    runtime("protect()")
-    future = asyncio.ensure_future(work)
+    future = runtime("protect()").protected(work)
     cancellation = None
     while not future.done():
         try:
@@ -48,11 +47,12 @@ def continue_as_new(*args: Any, **kwargs: Any) -> NoReturn:
 
     To change the version or a setting, pass the workflow first: `continue_as_new(f.options(...), x)`.
     """
-    target = running = runtime("continue_as_new()").workflow
+    engine = runtime("continue_as_new()")
+    target = running = engine.workflow
     if args and isinstance(args[0], Workflow):
         target, args = args[0], args[1:]
         if target.name != running.name or "id" in target.overrides:
             raise ValueError(
                 f"SWF can continue {running.name} only as a version of itself, with the same id."
             )
-    raise ContinueAsNew(target, target.converter.encode_input(args, kwargs))
+    engine.continue_as_new(target, target.converter.encode_input(args, kwargs))

@@ -18,6 +18,8 @@ from swfkit.workflow.runtime import runtime
 
 T = TypeVar("T")
 
+SIDE_EFFECT = "side_effect"
+
 _state: JsonType[Any] = JsonType(Any, "the published state")
 _details: JsonType[Any] = JsonType(Any, "a marker's details")
 
@@ -27,7 +29,15 @@ def patched(patch_id: str) -> bool:
 
     The answer for one id never changes within a run.
     """
-    return runtime("patched()").patched(check_length("patch id", patch_id))
+    return runtime("patched()").patched(check_length("patch id", patch_id), retired=False)
+
+
+def retire_patch(patch_id: str) -> None:
+    """Stands where `patched` was, once no open run takes the old branch.
+
+    Delete this call too when no run that passed `patched` is open.
+    """
+    runtime("retire_patch()").patched(check_length("patch id", patch_id), retired=True)
 
 
 def publish(state: object) -> None:
@@ -49,7 +59,7 @@ def _side_effect_type(hint: Any) -> Activity[..., Any]:
     if hint is not None:
         signature.__annotations__ = {"return": hint}
     settings = ActivityOptions(local=True, retry=Retry(attempts=1))
-    return Activity(signature, name="side_effect", version="1", converter=Json, settings=settings, stub=False)
+    return Activity(signature, name=SIDE_EFFECT, version="1", converter=Json, settings=settings, stub=False)
 
 
 @overload

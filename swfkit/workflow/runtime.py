@@ -2,16 +2,18 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from random import Random
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol, TypeVar
 from uuid import UUID
 
 from swfkit.definitions.functions import Workflow
 from swfkit.definitions.handles import Handle
 from swfkit.definitions.runtime import Runtime, current
 from swfkit.definitions.signals import Signal
+
+T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,20 @@ class ContinueAsNew(BaseException):
         self.input = input
 
 
+def only_continues(error: BaseException) -> bool:
+    """Whether an exception is `ContinueAsNew`, or a group of nothing else."""
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(only_continues, error.exceptions))
+    return isinstance(error, ContinueAsNew)
+
+
+class Scope(Protocol):
+    """The tasks and calls that a block has started."""
+
+    def leave(self) -> None: ...
+    async def end(self) -> None: ...
+
+
 class WorkflowRuntime(Runtime, Protocol):
     """The engine, as workflow code sees it."""
 
@@ -54,7 +70,11 @@ class WorkflowRuntime(Runtime, Protocol):
     def logger(self) -> Any: ...
     def random(self) -> Random: ...
     def uuid4(self) -> UUID: ...
-    def patched(self, patch_id: str) -> bool: ...
+    def patched(self, patch_id: str, *, retired: bool) -> bool: ...
+    def scope(self) -> Scope: ...
+    def protected(self, work: Awaitable[T]) -> asyncio.Future[T]: ...
+    def continue_as_new(self, workflow: Workflow[..., Any], input: str) -> NoReturn: ...
+    def undo_failed(self, error: BaseException) -> None: ...
     def condition(self, predicate: Callable[[], object]) -> asyncio.Future[None]: ...
     def record_marker(self, name: str, details: str) -> None: ...
     def signal_external(

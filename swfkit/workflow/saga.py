@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 
 from swfkit.definitions.handles import Handle
 from swfkit.workflow.flow import protect
-from swfkit.workflow.runtime import ContinueAsNew, runtime
+from swfkit.workflow.runtime import only_continues, runtime
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -16,22 +16,26 @@ T = TypeVar("T")
 class Saga:
     """`async with Saga() as saga:` undoes finished steps, newest first, on failure or cancellation.
 
-    Undoing is protected from cancellation, and starts only once every step has its outcome. If an
-    undo fails the rest still run, and then its error is raised. A bug in the block stalls the run
-    at once and undoes nothing, so that fixed code can carry on.
+    It first cancels the tasks and calls that the block has started, and waits for their outcomes.
+    Undoing is protected from cancellation. If an undo fails the rest still run, and then its error is
+    raised. A bug in the block stalls the run at once and undoes nothing, so that fixed code can carry on.
     """
 
     def __init__(self) -> None:
         self._undos: list[tuple[Handle[Any] | None, Callable[..., Awaitable[object]]]] = []
+        self._undone = False
 
     async def __aenter__(self) -> Self:
         self._engine = runtime("Saga")
+        self._scope = self._engine.scope()
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error is None or isinstance(error, ContinueAsNew | GeneratorExit):
+        self._scope.leave()
+        if error is None or isinstance(error, GeneratorExit) or only_continues(error):
             return
         if not (isinstance(error, asyncio.CancelledError) or self._engine.is_failure(error)):
+            error.add_note("A Saga takes this for a bug. If it is expected, list its type in fails_on=.")
             self._engine.stall(error)
         await protect(self._undo())
 
@@ -41,7 +45,9 @@ class Saga:
             raise TypeError("saga.step takes a handle: write f.start(...), not f(...).")
         if handle.command.cancellation != "wait":
             raise ValueError('A saga must learn the outcome of each step, so it needs cancellation="wait".')
-        self._undos.append((handle, undo))
+        if handle.command.local:
+            raise ValueError("A local activity can run and leave no record, so it cannot be a saga's step.")
+        self._add(handle, undo)
         return _outcome(handle)
 
     def compensate(self, undo: Callable[P, Awaitable[object]], /, *args: P.args, **kwargs: P.kwargs) -> None:
@@ -50,9 +56,18 @@ class Saga:
         Put it before a step that may take effect and still time out, such as a charge. `undo` must
         then do nothing if there is nothing to undo.
         """
-        self._undos.append((None, functools.partial(undo, *args, **kwargs)))
+        self._add(None, functools.partial(undo, *args, **kwargs))
+
+    def _add(self, handle: Handle[Any] | None, undo: Callable[..., Awaitable[object]]) -> None:
+        if self._undone:
+            if handle:
+                handle.cancel()
+            raise asyncio.CancelledError("The saga has been undone")
+        self._undos.append((handle, undo))
 
     async def _undo(self) -> None:
+        await self._scope.end()
+        self._undone = True
         running = [handle for handle, _ in self._undos if handle and not handle.done()]
         for step in running:
             step.cancel()
@@ -70,7 +85,9 @@ class Saga:
                     self._engine.stall(error)
                 errors.append(error)
         if errors:
-            raise errors[0] if len(errors) == 1 else ExceptionGroup("Several undo steps failed", errors)
+            failure = errors[0] if len(errors) == 1 else ExceptionGroup("Several undo steps failed", errors)
+            self._engine.undo_failed(failure)
+            raise failure
 
 
 async def _outcome(handle: Handle[T]) -> T:

@@ -78,6 +78,7 @@ async def markers() -> list[str]:
     workflow.record_marker("note", {"for": "people"})
     workflow.publish({"stage": "begun"})
     local = await step.options(local=True)("flaky")
+    workflow.retire_patch("first-step")
     drawn = await workflow.side_effect(lambda: "drawn")
     too_large = await outcome(step(workflow.random().randbytes(40_000).hex()))
     return [local, drawn, too_large, str(workflow.patched("second-step"))]

@@ -45,7 +45,7 @@ def decide(recordings):
 
 
 def main(command, file, count=None):
-    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("error"))
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("critical"))
     if command == "record":
         from tests.programs.generate import record
 

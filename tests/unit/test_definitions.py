@@ -77,7 +77,7 @@ def test_options_give_a_copy_and_round_durations_up(app):
 
 def test_a_runs_options_can_be_read_back_from_its_history():
     options = WorkflowOptions(task_list="a", priority=3, timeout=9, tags=["x"], child_policy="ABANDON")
-    assert WorkflowOptions.from_wire(options.to_wire("other")) == options
+    assert WorkflowOptions.from_wire(options.to_wire("other")) == options.changed({"tags": []})
 
 
 def test_a_hint_may_name_a_class_that_is_defined_later():

@@ -32,7 +32,8 @@ class Attempts(Command):
     _backoff: Timer | None = None
 
     def __init__(self, run: Execution, activity: Activity[..., Any], input: str) -> None:
-        super().__init__(run, "activity", activity.label, activity.settings.id)
+        # A local activity has no activity id to choose, and its markers are told apart by their path.
+        super().__init__(run, "activity", activity.label, None if self.local else activity.settings.id)
         self.activity = activity
         self.input = input
         self.cancellation = activity.settings.cancellation
@@ -41,6 +42,10 @@ class Attempts(Command):
     @property
     def foreign(self) -> bool:  # type: ignore[override]
         return self.activity.converter.foreign
+
+    @property
+    def returns_nothing(self) -> bool:  # type: ignore[override]
+        return self.activity.converter.returns_nothing
 
     def describe(self) -> str:
         return f"calls {self.activity.name}"
@@ -57,7 +62,7 @@ class Attempts(Command):
             call=None if self.id == self.path_id else self.path_id,
             heartbeat=settings.heartbeat or 0,
             start_to_close=settings.start_to_close or 0,
-            decided=None if settings.local else self.run.loop.now,
+            decided=None if self.local else self.run.loop.now,
             progress=self.progress,
             headers=headers,
         )

@@ -72,6 +72,8 @@ class Command(Entry):
     handle_type: ClassVar[type[Handle[Any]]] = Handle
     cancel_requested = False
     cancellation: Cancellation = "wait"
+    returns_nothing = True
+    local = False
 
     def __init__(self, run: Execution, kind: str, label: str, own_id: str | None = None) -> None:
         path = run.loop.path()
@@ -84,6 +86,10 @@ class Command(Entry):
         self.handle = self.handle_type(loop=run.loop)
         self.handle.command = self
         run.commands[self.call] = self
+        self._scopes = path.scopes
+        for scope in self._scopes:
+            scope.commands[self] = None
+        run.suspects.command_made()
 
     def instead(self, problem: str) -> Decision:
         return decision("RecordMarker", markerName=REFUSED_MARKER + self.id, details=problem)
@@ -112,10 +118,12 @@ class Command(Entry):
         if self.run.loop.dead:
             asyncio.Future.cancel(self.handle)
             return
+        leaks.hold_gathers(canceller := sys._getframe(2))
         if sys.version_info < (3, 12):
-            leaks.align_wait_for(self.handle, sys._getframe(2))
+            leaks.align_wait_for(self.handle, canceller)
         if self.cancel_requested:
             return
+        self.run.suspects.command_made()
         self.cancel_requested = True
         if self.withdraw():
             self.cancelled()
@@ -136,7 +144,7 @@ class Command(Entry):
         """Ask SWF to stop the work, where it can."""
 
     def leave_behind(self) -> None:
-        """The workflow has ended without this command's outcome."""
+        """The workflow, or a saga, has ended without this command's outcome."""
         if self.cancellation != "abandon":
             self.handle.cancel()
 
@@ -161,6 +169,8 @@ class Command(Entry):
 
     def _end(self) -> bool:
         del self.run.commands[self.call]
+        for scope in self._scopes:
+            del scope.commands[self]
         return not self.handle.done()
 
 

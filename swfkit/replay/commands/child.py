@@ -39,7 +39,7 @@ class ChildCommand(Command):
     def __init__(self, run: Execution, workflow: Workflow[..., Any], input: str) -> None:
         super().__init__(run, "child", f"child.{workflow.label}")
         self.workflow, self.input = workflow, input
-        self.foreign = workflow.converter.foreign
+        self.foreign, self.returns_nothing = workflow.converter.foreign, workflow.converter.returns_nothing
         self.cancellation = workflow.settings.cancellation
         # Run ids hold characters that workflow ids may not, and nested children must not outgrow the limit.
         unique = run.unique("child id").hex()[:20]
@@ -96,8 +96,9 @@ class ChildCommand(Command):
                 self.send_cancel()
             self._tell_waiters()
             return
-        if self._cancel and self._cancel.withdraw():
-            self._cancel.cancelled()
+        if self._cancel:
+            # If SWF refuses it for a rate, it is not sent again: the id may be another run's by then.
+            self._cancel.handle.cancel()
         if kind == "ChildWorkflowExecutionCompleted":
             self.complete(
                 None if self.handle.done() else self.workflow.converter.decode_result(event.get("result"))

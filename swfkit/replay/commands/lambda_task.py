@@ -2,7 +2,6 @@
 
 from swfkit.payloads.failures import decode_failure
 from swfkit.protocol.events import Decision, decision
-from swfkit.protocol.stored import Failure
 from swfkit.replay.commands.attempts import Attempts
 from swfkit.replay.commands.base import TOO_LARGE, Attributes
 from swfkit.replay.outbox import LAMBDAS

@@ -5,6 +5,7 @@ import msgspec
 from swfkit.protocol import stored
 from swfkit.protocol.events import Decision, decision
 from swfkit.replay.commands.attempts import Attempts
+from swfkit.workflow.records import SIDE_EFFECT
 
 _RECORDED_INPUT = 4_096
 """A longer input is not recorded, and so not compared, to leave the marker's room to the result."""
@@ -16,12 +17,17 @@ class LocalCommand(Attempts):
     """A try counts as running once its activation has delivered every event, or the previous marker."""
 
     foreign = False
+    local = True
 
     def describe(self) -> str:
         return f"calls {self.activity.name} as a local activity"
 
     def begin(self) -> None:
         self._epoch = self.run.local_epoch
+        # Every side effect has the same type and input, and a void activation's may be another function.
+        began = self.run.history_length if self.activity.name == SIDE_EFFECT else 0
+        self.key = (self.id, self.input, began)
+        """The same for a try whose outcome may stand for this one's."""
         self.run.locals[self.id] = self.run.local_news[self.id] = self
 
     def withdraw(self) -> bool:
@@ -47,11 +53,6 @@ class LocalCommand(Attempts):
     def marker(self, details: str) -> Decision:
         """The decision that records the current try."""
         return decision("RecordMarker", markerName=stored.LOCAL_MARKER + self.id, details=details)
-
-    def result_in(self, details: str) -> str | None:
-        """The result in a marker's details, if it is the result of this very call."""
-        record = _decode(details)
-        return record.result if record.input == self.input else None
 
     def on_marker(self, details: str) -> bool:
         """Take a try's outcome. False if it was recorded for other arguments."""

@@ -14,12 +14,13 @@ from swfkit.protocol import limits, stored
 from swfkit.protocol.events import Decision, Event
 from swfkit.replay import Outgoing, Plan, Replay, carry
 from swfkit.replay.commands.timer import start_timer
-from swfkit.replay.stall import void_response
+from swfkit.replay.stall import own_timer_refused, void_response
 from swfkit.worker.deciding.coding import Batch, decode_events
 from swfkit.worker.deciding.history import Histories
 from swfkit.worker.deciding.local_activities import LocalActivities
 from swfkit.worker.deciding.threads import WorkflowCodeError, WorkflowThreads
 
+_THROTTLED_PAUSE = 5
 _STATE_ROOM = 12_000
 _ERROR_ROOM = 3_000
 """Both are JSON inside the context's JSON, which can double them, and codecs add a third."""
@@ -31,6 +32,7 @@ class Answer:
 
     decisions: list[Decision]
     context: stored.Context
+    closes: bool = False
     reusable: bool = False
     has_locals: bool = False
     unread: dict[str, int] = dataclasses.field(default_factory=dict)
@@ -38,7 +40,7 @@ class Answer:
     @property
     def outcome(self) -> str:
         """A word for logs and metrics."""
-        return "closed" if self.context.status == "closing" else self.context.status or "decided"
+        return "closed" if self.closes else self.context.status or "decided"
 
 
 @dataclasses.dataclass
@@ -69,6 +71,9 @@ class Answers:
         execution = replay.execution
         timeout = execution.started.get("taskStartToCloseTimeout", "NONE")
         latest = began + (WorkflowOptions.decision_timeout if timeout == "NONE" else int(timeout)) / 2
+        if own_timer_refused(events):
+            # With no timer to wait on, only holding the task keeps the run from filling its history.
+            await self.clock.sleep(min(_THROTTLED_PAUSE, (latest - began) / 2))
         batch = Batch(
             self.codecs, concurrent=bool(self.app.codecs), late=lambda: self.clock.monotonic() > latest
         )
@@ -86,15 +91,15 @@ class Answers:
         before, after, context = plan.finish(sent, replaced=batch.replaced)
         if plan.state is not None:
             context.state = await self.codecs.encode(plan.state, "The published state", _STATE_ROOM)
-        closing = plan.close if context.status else None
-        if closing:
+        if closing := plan.close:
             after.append(await batch.encode(closing))
         if len(stored.dump(context).encode()) > limits.PAYLOAD:
             raise PayloadTooLargeError("The run has too many patch ids or names of unread signals to record.")
         return Answer(
             [*before, *batch.decisions, *after],
             context,
-            reusable=plan.reusable and not closing,
+            closes=bool(closing),
+            reusable=plan.reusable,
             has_locals=bool(execution.locals) and not closing,
             unread=plan.unread if closing else {},
         )

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol
+from typing import Protocol, TypeAlias
 
 from swfkit.clock import Clock
 from swfkit.errors import CancelReason, PayloadTooLargeError
@@ -19,6 +19,8 @@ from swfkit.worker.deciding.threads import WorkflowThreads
 _FIRST_HOLD = 2.0
 _FORGET_AFTER = 600.0
 _FAILURE_ROOM = 12_000
+
+_Key: TypeAlias = tuple[str, str, int]
 
 
 class LocalAttempt(Protocol):
@@ -37,12 +39,12 @@ class _Run:
     used: float = 0
     task: int = 0
     """The DecisionTaskStarted of the newest task. An older one that is still in hand may change nothing."""
-    attempts: dict[tuple[str, str], LocalAttempt] = dataclasses.field(default_factory=dict)
-    finished: deque[tuple[str, str]] = dataclasses.field(default_factory=deque)
-    delivered: list[tuple[str, str]] = dataclasses.field(default_factory=list)
+    attempts: dict[_Key, LocalAttempt] = dataclasses.field(default_factory=dict)
+    finished: deque[_Key] = dataclasses.field(default_factory=deque)
+    delivered: list[_Key] = dataclasses.field(default_factory=list)
     waiter: asyncio.Future[None] | None = None
 
-    def on_done(self, key: tuple[str, str], _: object) -> None:
+    def on_done(self, key: _Key, _: object) -> None:
         self.finished.append(key)
         self.wake()
 
@@ -109,18 +111,15 @@ class LocalActivities:
     ) -> None:
         execution = replay.execution
         for command in commands:
-            key = (command.id, command.input)
+            key = command.key
             if key not in run.attempts:
-                if (result := replay.earlier_result(command)) is not None:
-                    run.attempts[key] = _Recorded(result)
-                else:
-                    run.attempts[key] = self._start(
-                        command.activity,
-                        command.full_input(headers),
-                        workflow_id=execution.workflow_id,
-                        run_id=execution.run_id,
-                        activity_id=command.id,
-                    )
+                run.attempts[key] = self._start(
+                    command.activity,
+                    command.full_input(headers),
+                    workflow_id=execution.workflow_id,
+                    run_id=execution.run_id,
+                    activity_id=command.id,
+                )
                 run.attempts[key].outcome.add_done_callback(functools.partial(run.on_done, key))
             if command.cancel_requested and command.cancellation != "abandon":
                 run.attempts[key].cancel(CancelReason.REQUESTED)
@@ -128,7 +127,7 @@ class LocalActivities:
     async def _deliver(self, replay: Replay, run: _Run, batch: Batch) -> None:
         key = run.finished.popleft()
         command = replay.execution.locals.get(key[0])
-        if command is None or command.input != key[1]:
+        if command is None or command.key != key:
             del run.attempts[key]
             return
         run.delivered.append(key)
@@ -169,12 +168,3 @@ async def _record(command: LocalCommand, outcome: str | Failure | None, batch: B
     details = command.record(fitted(outcome, _FAILURE_ROOM) if isinstance(outcome, Failure) else outcome)
     batch.add(await batch.encode(Outgoing(command.marker(details), f"The result of {command.activity.name}")))
     return details
-
-
-class _Recorded:
-    def __init__(self, result: str) -> None:
-        self.outcome: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
-        self.outcome.set_result(result)
-
-    def cancel(self, reason: CancelReason) -> None:
-        pass

@@ -197,6 +197,10 @@ async def test_a_patch_spares_old_runs_and_can_be_retired(swf):
         return [first, workflow.patched("rename"), workflow.patched("later")]
 
     async def retired(step):
+        workflow.retire_patch("rename")
+        return await deleted(step)
+
+    async def deleted(step):
         first = await step("new")
         await asyncio.sleep(10)
         await go.receive()
@@ -211,6 +215,64 @@ async def test_a_patch_spares_old_runs_and_can_be_retired(swf):
     await deploy(swf, retired)
     await newer.signal(go)
     assert await newer.result() == ["new"]
+    for body, result in [(patched, ["new", True, True]), (deleted, ["new"])]:
+        newest = await begin(swf, retired)
+        await deploy(swf, body)
+        await newest.signal(go)
+        assert await newest.result() == result
+
+
+async def test_a_patch_cannot_be_retired_under_a_run_that_predates_it(swf):
+    async def retired(step):
+        workflow.retire_patch("p")
+        return await original(step)
+
+    run = await begin(swf, original)
+    await deploy(swf, retired)
+    with pytest.raises(swfkit.WorkflowStalledError, match="predates the patch 'p'"):
+        await run.result()
+
+
+async def test_an_old_worker_does_not_lead_a_patched_run_down_the_old_branch(swf):
+    async def old(step):
+        await go.receive()
+        return await step("old")
+
+    async def new(step):
+        name = "new" if workflow.patched("p") else "old"
+        await go.receive()
+        return await step(name)
+
+    run = await begin(swf, new)
+    await deploy(swf, old)
+    await run.signal(go)
+    with pytest.raises(swfkit.WorkflowStalledError, match="took the patch 'p'"):
+        await run.result()
+    await deploy(swf, new)
+    assert await run.result(through_stalls=True) == "new"
+
+
+@pytest.mark.parametrize(("before", "after", "result"), [(str, int, None), (int, str, ["7"])])
+async def test_a_changed_signal_type_changes_nothing_that_was_read_or_skipped(swf, before, after, result):
+    def reading(hint):
+        async def body(step):
+            value = await swfkit.Signal[hint]("value").receive()
+            await go.receive()
+            return [str(value)]
+
+        return body
+
+    run = await begin(swf, reading(before))
+    send(swf, run.id, "value", "seven")
+    await swf.settle()
+    await deploy(swf, reading(after))
+    send(swf, run.id, "value", "7")
+    await run.signal(go)
+    if result:
+        assert await run.result() == result
+    else:
+        with pytest.raises(swfkit.WorkflowStalledError, match="has acted on this signal"):
+            await run.result()
 
 
 async def test_changed_timeouts_and_retries_apply_from_the_next_attempt(swf):

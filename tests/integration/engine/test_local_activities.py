@@ -113,3 +113,14 @@ async def test_results_past_one_requests_size_are_recorded_over_several_response
     markers = of(swf.events(run), "MarkerRecorded")
     assert len(markers) == 60
     assert len({marker["decisionTaskCompletedEventId"] for marker in markers}) >= 3
+
+
+async def test_one_with_a_chosen_id_can_be_called_twice(swf, app, act, done):
+    @app.workflow
+    async def main() -> None:
+        for name in "aab":
+            await act.options(local=True, id="step")(name)
+        await asyncio.sleep(5)
+
+    await (await swf.serve(app)).execute(main)
+    assert done == ["a", "a", "b"]

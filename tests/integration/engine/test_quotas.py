@@ -145,3 +145,47 @@ async def test_a_denied_decision_stalls_the_run_and_does_not_fill_its_history(sw
     if swf.local.runs()[0].is_open:
         await run.resume()
     assert await run.result() == "done"
+
+
+async def test_a_wake_timer_that_is_refused_for_its_rate_is_not_sent_again_at_once(swf, app):
+    @app.workflow
+    async def main() -> None:
+        await asyncio.gather(*(asyncio.sleep(5) for _ in range(5)))
+
+    limit(swf, history_limit=200, decision_rates={"StartTimer": Rate(2, 1)})
+    run = await (await swf.serve(app)).start(main)
+    await run.result()
+    assert of(swf.events(run), "StartTimerFailed")
+
+
+@pytest.mark.large
+async def test_one_wake_timer_is_open_however_often_its_time_moves(swf, app):
+    sleep = swfkit.Signal[int]("sleep")
+
+    @app.workflow
+    async def main() -> None:
+        tasks = [asyncio.create_task(asyncio.sleep(10**6)) for _ in range(900)]
+        async for seconds in sleep:
+            tasks.append(asyncio.create_task(asyncio.sleep(seconds)))
+
+    run = await (await swf.serve(app)).start(main)
+    for number in range(110):
+        await run.signal(sleep, 100_000 - 100 * number)
+        await swf.advance(1)
+    events = swf.events(run)
+    assert len(of(events, "TimerStarted")) - len(of(events, "TimerCanceled")) == 901
+    assert not of(events, "StartTimerFailed")
+
+
+@pytest.mark.large
+async def test_the_wait_of_a_run_with_a_denied_marker_grows(swf, app):
+    @app.workflow
+    async def main() -> None:
+        workflow.record_marker("note")
+        await asyncio.sleep(10**6)
+
+    swf.allow_stalls()
+    limit(swf, denied=frozenset({"RecordMarker"}))
+    run = await (await swf.serve(app)).start(main)
+    await swf.advance(3600)
+    assert 5 < len(of(swf.events(run), "RecordMarkerFailed")) < 15

@@ -190,3 +190,17 @@ async def test_requests_are_answered_once_across_continue_as_new_and_a_refused_c
     for answer, text in zip(answers[1:4], ["negative", "without answering", "32,768"], strict=True):
         assert isinstance(answer, swfkit.RequestRejectedError)
         assert text in str(answer)
+
+
+async def test_one_id_serves_a_signal_of_each_name(swf, app):
+    paid, shipped = swfkit.Signal[int]("paid"), swfkit.Signal[int]("shipped")
+
+    @app.workflow
+    async def main() -> list[list[int]]:
+        await asyncio.sleep(5)
+        return [paid.drain(), shipped.drain()]
+
+    run = await (await swf.serve(app)).start(main)
+    for number, signal in enumerate([paid, shipped, paid]):
+        await run.signal(signal, number, id="order-1")
+    assert await run.result() == [[0], [1]]

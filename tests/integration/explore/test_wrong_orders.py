@@ -59,8 +59,13 @@ def every_parcel_is_kept(outcome):
     assert outcome.result == ["lamp", *(parcel for _, parcel in outcome.signals)]
 
 
+def refund_alone(order: Order) -> None:
+    """The example's refund also stops shipping, which would hide a wrong order of calls."""
+    backend.get().charged.pop(order.id, None)
+
+
 def order(main, **options):
-    options = {"signals": [(cancel_order, "")], "faults": 0, **options}
+    options = {"signals": [(cancel_order, "")], "faults": 0, "fakes": {refund: refund_alone}, **options}
     return explore(app, main, ORDER, invariant=paid_if_and_only_if_shipped, **options)
 
 
@@ -99,13 +104,12 @@ def test_the_right_orders_pass_with_every_single_turn_tried():
     assert parcels(careful=True, schedules=50).untried_turns == 0
 
 
-@pytest.mark.xfail(strict=True, reason="The example refunds a shipment whose outcome is lost, and keeps it.")
 def test_the_right_order_passes_with_faults_in_shipping_too():
-    order(shop.process_order, faults=2, schedules=200)
+    order(shop.process_order, faults=2, fakes={}, schedules=200)
 
 
 def test_the_report_has_a_timeline_and_a_seed_that_gives_the_same_report():
-    found = failure(forgets_a_charge_that_wins, faults=2)
+    found = failure(forgets_a_charge_that_wins, faults=2, fakes={})
     headline, schedule, timeline, advice = str(found).split("\n\n")
     assert isinstance(found.__cause__, AssertionError)
     assert ">" in schedule

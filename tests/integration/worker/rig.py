@@ -6,7 +6,6 @@ import itertools
 import json
 from contextlib import asynccontextmanager, contextmanager
 
-from aiohttp import web
 from anyio.from_thread import start_blocking_portal
 
 from swfkit.client import Client
@@ -15,7 +14,6 @@ from swfkit.errors import ServiceError
 from swfkit.local import Fault, LocalSWF, VirtualClock, serve
 from swfkit.payloads.codecs import Codecs
 from swfkit.protocol.events import attributes, decision
-from swfkit.transport.aws import END_POLLS
 from swfkit.transport.calls import Transport
 from swfkit.worker import Observer, Worker
 
@@ -246,12 +244,7 @@ class Server:
     @classmethod
     @contextmanager
     def running(cls):
-        async def end_polls(_):
-            server.swf.release_polls()
-            return web.Response(status=204)
-
         with start_blocking_portal() as portal:
             server = cls(portal)
-            served = serve(server.swf, mount=lambda app: app.router.add_delete(END_POLLS, end_polls))
-            with portal.wrap_async_context_manager(served) as server.url:
+            with portal.wrap_async_context_manager(serve(server.swf)) as server.url:
                 yield server
