@@ -9,6 +9,8 @@ import sys
 import time
 import traceback
 
+import structlog
+
 from benchmarks import processes, report
 
 TABLE = {
@@ -50,6 +52,10 @@ def main():
         parser.error("The benchmarks read other processes' CPU time and memory from Linux's /proc.")
 
     processes.leave_aws()
+    structlog.configure(
+        wrapper_class=structlog.make_filtering_bound_logger("error"),
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that servers and workers are ended.
     progress = functools.partial(print, file=sys.stderr, flush=True)
     rows, failed, began = [], False, time.monotonic()

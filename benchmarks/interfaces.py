@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import swfkit
 from benchmarks import processes, workloads
 from benchmarks.report import check
+from swfkit.testing import Environment
 
 
 @dataclasses.dataclass
@@ -27,11 +28,11 @@ class Job:
         check("The run's status", status, "COMPLETED")
 
 
-async def through_client(client, job):
+async def through_client(client, job, patience=processes.PATIENCE):
     runs = [await client.start(job.workflow, **job.input) for _ in range(job.runs)]
     for n in range(job.signals):
         await runs[0].signal(workloads.number, n)
-    results = await asyncio.gather(*(run.result(timeout=processes.PATIENCE) for run in runs))
+    results = await asyncio.gather(*(run.result(timeout=patience) for run in runs))
     job.verify(results, (await runs[0].describe()).status)
 
 
@@ -122,9 +123,19 @@ def _over_http(connect):
     return interface
 
 
+@contextlib.contextmanager
+def _fixture(app):
+    async def test(job):
+        async with Environment() as swf:
+            await through_client(await swf.serve(getattr(workloads, app)), job, patience=None)
+
+    yield lambda job: {"all": _own_cpu(lambda: asyncio.run(test(job)))}
+
+
 INTERFACES = {
     "async client": _over_http(_async_client),
     "blocking client": _over_http(_blocking_client),
     "command line": _over_http(_command_line),
+    "test fixture": _fixture,
 }
 """Each is a context manager. It gives a function that does a job and returns each party's CPU seconds."""

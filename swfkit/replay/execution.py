@@ -163,13 +163,21 @@ class Execution:
 
     def continue_as_new(self, workflow: Workflow[..., Any], input: str) -> NoReturn:
         """Settle the next run's input. Nothing that a signal does from here on could reach it."""
-        self.inbox.freeze(self.loop.path())
+        self.inbox.freeze()
+        self.loop.continuing = asyncio.current_task()
         raise ContinueAsNew(workflow, input)
 
-    def undo_failed(self, error: BaseException) -> None:
-        """If the workflow function has ended, nobody is left to raise it to, so it fails the run."""
+    def carry_on(self) -> None:
+        """`continue_as_new` was called, and has come to nothing."""
+        if self.outcome is None and self.inbox.thaw() and self.main:
+            self.main.cancel()
+
+    def undo_failed(self, error: Exception) -> None:
+        """Nobody may await a leftover task. So this fails the saga, or the run, that is ending it."""
         self.logger().error("An undo step failed", error=type(error).__name__)
-        if self.outcome is not None:
+        if scope := next((scope for scope in reversed(self.loop.path().scopes) if scope.ending), None):
+            scope.errors.append(error)
+        elif self.outcome is not None:
             self.outcome = error
 
     @property
@@ -202,7 +210,8 @@ class Execution:
         """Whether an exception fails the run, where any other is a bug and stalls it."""
         if isinstance(error, (FailureError, TimeoutError, *self.workflow.fails_on)):
             return True
-        return isinstance(error, BaseExceptionGroup) and all(map(self.is_failure, error.exceptions))
+        rest = error.split(ContinueAsNew)[1] if isinstance(error, BaseExceptionGroup) else None
+        return rest is not None and all(map(self.is_failure, rest.exceptions))
 
     def stall(self, error: BaseException) -> NoReturn:
         """Stall on `error`, whatever workflow code does with it."""
@@ -238,6 +247,8 @@ class Execution:
             while not (self._bug or self._swept or self.loop.tasks):
                 self._sweep()
                 self.loop.run_until_idle()
+        if self.loop.continuing and self.outcome is None:
+            self._bug = self._bug or next(filter(only_continues, self.suspects.unawaited()), None)
         if self._bug:
             raise self._bug
         if self.loop.dead:

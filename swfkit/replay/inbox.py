@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
-import sys
 from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -16,10 +15,10 @@ from swfkit.payloads.envelopes import unseal
 from swfkit.protocol import stored
 from swfkit.protocol.events import Event, attributes
 from swfkit.replay.commands.marker import Marker
+from swfkit.workflow.runtime import is_continuing
 
 if TYPE_CHECKING:
     from swfkit.replay.execution import Execution
-    from swfkit.replay.tasks import Path
 
 T = TypeVar("T")
 
@@ -70,8 +69,8 @@ class Inbox:
         self.seen = Seen()
         self.skipped = 0
         """A bit for each signal that this activation cannot decode: from history, or collected for it."""
-        self.frozen: set[Path] | None = None
-        """Once the outcome is settled: the tasks whose reading could no longer count for anything."""
+        self.frozen: list[asyncio.Future[None]] | None = None
+        """Once the outcome is settled: the readers that are held up, since what they read could not count."""
 
     def _queue(self, name: str) -> _Queue:
         return self._queues.get(name) or self._queues.setdefault(name, _Queue())
@@ -130,27 +129,38 @@ class Inbox:
                 self.reply(request_id, stored.dump(rejection(str(error))))
             return []
 
-    def freeze(self, reader: Path | None = None) -> None:
+    def freeze(self) -> None:
         """From now on only clean-up reads signals, so that the rest are carried over or named as unread."""
         if self.frozen is None:
-            paths = (task.path for task in self._run.loop.tasks)
-            self.frozen = {path for path in paths if not (path.protected or path is reader)}
+            self.frozen = []
+            for task in self._run.loop.tasks:
+                task.path.frozen = True
 
-    def _is_frozen(self) -> bool:
-        if not (self.frozen and (path := self._run.loop.path()) in self.frozen):
+    def thaw(self) -> bool:
+        """Undo `freeze`. True if a cancel request has arrived meanwhile."""
+        held, self.frozen = self.frozen or [], None
+        for reader in held:
+            if not reader.done():
+                reader.set_result(None)
+        return self._queues.pop(stored.CANCEL_SIGNAL, None) is not None
+
+    def is_frozen(self) -> bool:
+        """Whether the running task may not read."""
+        if self.frozen is None or (path := self._run.loop.path()).protected or not path.frozen:
             return False
         task: Any = asyncio.current_task()
         while task.parent and task.parent.path is path:  # Python 3.11's wait_for.
             task = task.parent
-        return not (task.cancelling() or sys.exception())
+        return not (task.cancelling() or is_continuing() or task is self._run.loop.continuing)
 
     async def receive(self, channel: Channel[T]) -> T:
         """The next message, once there is one."""
         queue = self._queue(channel.name)
         while True:
-            if self._is_frozen():
+            if self.frozen is not None and self.is_frozen():
                 self._wake_reader(queue)
-                await self._run.loop.create_future()
+                self.frozen.append(held := self._run.loop.create_future())
+                await held
             while queue.unread:
                 for message in self._take(channel, queue):
                     self._wake_reader(queue)
@@ -167,7 +177,7 @@ class Inbox:
 
     def drain(self, channel: Channel[T]) -> list[T]:
         """Every message, those later in this activation included: the workflow may be about to close."""
-        if self._is_frozen():
+        if self.is_frozen():
             return []
         if self.ahead is None:
             self.ahead = {}

@@ -1,21 +1,18 @@
-"""The places where asyncio lets memory addresses or the Python version decide, or does not wait for outcomes.
+"""The places where asyncio lets memory addresses or the Python version decide an order.
 
 asyncio offers no hook in them, so each is recognised by the frame that calls the loop, and is either
-mended or refused.
+made deterministic or refused.
 """
 
 import asyncio
-import sys
 from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
-from swfkit.definitions.handles import Handle
 from swfkit.errors import NondeterminismError
 from swfkit.replay.frames import ASYNCIO
 
 _TASKS = asyncio.tasks.__file__
-_GROUPS = asyncio.taskgroups.__file__
 _AS_COMPLETED = {"as_completed": "fs", "_AsCompletedIterator.__init__": "aws"}
 
 
@@ -60,60 +57,3 @@ def check_wait(frame: FrameType) -> None:
                 "asyncio.wait would return these futures in a random order. Await each gather() in a task "
                 "of its own, and make a plain future with loop.create_future()."
             )
-
-
-def align_wait_for(handle: asyncio.Future[Any], canceller: FrameType) -> None:
-    """Make Python 3.11's `wait_for(handle)` time out even if the work then completes, as later ones do."""
-    if canceller.f_code.co_name == "_cancel_and_wait" and canceller.f_code.co_filename == _TASKS:
-        outcome = handle.result
-
-        def result() -> Any:
-            if is_wait_for(sys._getframe(1)):
-                raise asyncio.CancelledError
-            return outcome()
-
-        handle.result = result  # type: ignore[method-assign]
-
-
-def hold_gathers(canceller: FrameType | None) -> None:
-    """Make a `gather` that is being cancelled wait for all its parts, where asyncio waits for the first."""
-    while canceller and canceller.f_code.co_qualname == "_GatheringFuture.cancel":
-        if not hasattr(gather := canceller.f_locals["self"], "swfkit_held"):
-            _hold(gather)
-        canceller = canceller.f_back
-
-
-def _hold(gather: Any) -> None:
-    parts, finish = gather._children, gather.set_exception
-    running = list(parts)
-
-    def set_exception(error: BaseException) -> None:
-        while running and running[-1].done():
-            running.pop()
-        if not running:
-            # A cancelled task raises anything else only if its clean-up failed.
-            tasks = (part for part in parts if not (isinstance(part, Handle) or part.cancelled()))
-            finish(next(filter(None, (task.exception() for task in tasks)), asyncio.CancelledError()))
-
-    gather.set_exception, gather.swfkit_held = set_exception, True
-
-
-def align_task_group(caller: FrameType, finished: asyncio.Future[Any]) -> None:
-    """Before Python 3.13, a failing TaskGroup leaves its own cancellation counted, and swallows any other."""
-    if caller.f_code.co_filename != _GROUPS:
-        return
-    group = caller.f_locals["self"]
-    task, taken_back = group._parent_task, group._parent_cancel_requested
-
-    def cancel_again() -> None:
-        if task.cancelling() and not task.done():
-            asyncio.Task.uncancel(task)
-            task.cancel()
-
-    def before_the_group_resumes(_: object) -> None:
-        if group._parent_cancel_requested and not taken_back:
-            task.uncancel()
-        if group._errors and not group._tasks:
-            task.get_loop().call_soon(cancel_again)
-
-    finished.add_done_callback(before_the_group_resumes)

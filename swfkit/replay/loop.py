@@ -11,9 +11,10 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from swfkit.errors import NondeterminismError
-from swfkit.replay import leaks
+from swfkit.replay import cancelling, leaks
 from swfkit.replay.frames import calling_site
 from swfkit.replay.tasks import Path, WorkflowTask
+from swfkit.workflow.runtime import is_continuing
 
 if TYPE_CHECKING:
     from swfkit.replay.execution import Execution
@@ -57,6 +58,8 @@ class _Loop:
         self.now = 0.0
         self.dead = False
         self.winding_down = False
+        self.continuing: asyncio.Task[Any] | None = None
+        """The task that has called `continue_as_new`."""
         self.ready: deque[_Callback] = deque()
         self.tasks: dict[WorkflowTask, None] = {}
         self.conditions: dict[asyncio.Future[None], Callable[[], object]] = {}
@@ -97,10 +100,14 @@ class _Loop:
         if self.dead:
             raise Evicted
         leaks.check_wait(caller := sys._getframe(1))
+        if cancelling.is_old_wait_for(caller):
+            waiter = cancelling.OldWaitForWaiter(loop=self)
+            waiter.work = caller.f_locals["fut"]
+            return waiter
+        if self.continuing:
+            self._check_continuing()
         future = _Future(loop=self)
         future.number = self._futures = self._futures + 1
-        if sys.version_info < (3, 13):
-            leaks.align_task_group(caller, future)
         return future
 
     def create_task(self, coro: Any, *, name: Any = None, context: Any = None, **_: Any) -> Any:
@@ -114,6 +121,8 @@ class _Loop:
         except BaseException:
             coro.close()
             raise
+        if (frame := sys._getframe(1)).f_code.co_filename == cancelling.GROUPS:
+            cancelling.watch_group(frame)
         path, site = self.path(), calling_site(1)
         if together:
             self._spawned_early = {each: self.spawn(each, path.spawn(site)) for each in together}
@@ -131,6 +140,8 @@ class _Loop:
             parent.children[task] = None
         for scope in task.scopes:
             scope.tasks[task] = None
+        if parent and self.swfkit_runtime.inbox.is_frozen():
+            path.frozen = True
         task.add_done_callback(self._task_done)
         return task
 
@@ -161,9 +172,17 @@ class _Loop:
         """The path of the running task. Plain callbacks share one."""
         if self.dead:
             raise Evicted
+        if self.continuing:
+            self._check_continuing()
         task: Any = asyncio.current_task(self)
         path: Path = task.path if task else self._callback_path
         return path
+
+    def _check_continuing(self: Any) -> None:
+        """A clean-up that fails replaces `ContinueAsNew`, and the task may catch that and carry on."""
+        if asyncio.current_task(self) is self.continuing and not is_continuing():
+            self.continuing = None
+            self.swfkit_runtime.carry_on()
 
     def run_until_idle(self) -> None:
         """Run callbacks, and release the conditions that come true, until nothing is left to do."""

@@ -59,7 +59,7 @@ class Plan:
             run=(run.workflow_id, run.run_id) if first else None,
             patches=dict(run.patches.recorded),
             skipped=f"{run.inbox.skipped:x}" if run.inbox.skipped else "",
-            raised=bool(run.suspects.unawaited()),
+            raised=run.suspects.any_unawaited(),
         )
         self.state = run.state
         self.reusable = True

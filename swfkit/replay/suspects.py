@@ -10,7 +10,7 @@ from __future__ import annotations
 import asyncio
 import sys
 import traceback
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -21,30 +21,30 @@ if TYPE_CHECKING:
     from swfkit.replay.execution import Execution
     from swfkit.replay.tasks import WorkflowTask
 
-_ROUNDS = 20
+_ROUNDS = 1_000
+_REMEMBERED = 10_000
 
 _handled: WeakKeyDictionary[object, set[Hashable]] = WeakKeyDictionary()
-"""For each workflow, the origins of exceptions that did not escape. A rehearsal costs a cold replay."""
+"""By workflow, the run and origin of exceptions that did not escape. Each rehearsal costs a cold replay."""
 
 
 class Suspects:
     """Only the current activation is judged, so nothing here affects replay."""
 
-    __slots__ = ("_errors", "_fresh", "_run", "_tasks")
+    __slots__ = ("_earlier", "_errors", "_run", "_tasks")
 
     def __init__(self, run: Execution) -> None:
         self._run = run
         self._errors: dict[BaseException, Hashable] = {}
         self._tasks: list[WorkflowTask] = []
-        self._fresh = 0
-        """Where the tasks that died in this activation begin."""
+        """Those that died in this activation."""
+        self._earlier: list[WorkflowTask] = []
 
     def next_activation(self) -> None:
         """Forget the last one's."""
-        if self._errors or self._fresh < len(self._tasks):
-            self._errors = {}
-            self._tasks[self._fresh :] = filter(_unretrieved, self._tasks[self._fresh :])
-            self._fresh = len(self._tasks)
+        if self._errors or self._tasks:
+            self._earlier += filter(_unretrieved, self._tasks)
+            self._errors, self._tasks = {}, []
 
     def task_done(self, task: WorkflowTask) -> None:
         """Note a task that has died of an exception, unless that is a failure."""
@@ -52,7 +52,7 @@ class Suspects:
             self._tasks.append(task)
             self._note(error)
 
-    def command_made(self) -> None:
+    def note_handling(self) -> None:
         """Note the exception that the calling code is handling, if any."""
         error = sys.exception()
         if isinstance(error, Exception) and not self._run.is_failure(error):
@@ -61,19 +61,25 @@ class Suspects:
     def _note(self, error: BaseException) -> None:
         if not (self._run.replaying or error in self._errors or only_continues(error)):
             frames = traceback.walk_tb(error.__traceback__)
-            origin = (type(error), *((frame.f_code, line) for frame, line in frames))
+            origin = (self._run.run_id, type(error), *((frame.f_code, line) for frame, line in frames))
             if origin not in _handled.get(self._run.workflow, ()):
                 self._errors[error] = origin
 
     def unawaited(self, *, ever: bool = False) -> list[BaseException]:
         """What tasks died of in this activation, or `ever`, and nothing has looked at."""
-        return [_peek(task) for task in self._tasks[0 if ever else self._fresh :] if _unretrieved(task)]
+        return [_peek(task) for task in (self._earlier if ever else []) + self._tasks if _unretrieved(task)]
+
+    def any_unawaited(self) -> bool:
+        """Whether `unawaited(ever=True)` has any, at a cost that does not grow with the run."""
+        while self._earlier and not _unretrieved(self._earlier[-1]):
+            self._earlier.pop()
+        return bool(self._earlier or self.unawaited())
 
     def rehearse(self) -> bool:
         """Raise a suspect that is on its way out. True if this has ruined the run, which must be evicted."""
         if not (self._errors and (pending := self._pending())):
             return False
-        self._run.replaying = True
+        self._run.muted, suspects = True, dict(self._errors)
         try:
             for _ in range(_ROUNDS):
                 for command in pending:
@@ -83,11 +89,15 @@ class Suspects:
                         command.handle.set_result(None)
                 with self._run.loop.entered():
                     self._run.run_until_idle()
-                pending = self._pending()
+                if not (pending := self._pending()):
+                    break
         except BaseException as error:
-            if self._holds(error):
+            if _holds(error, suspects):
                 raise
-        _handled.setdefault(self._run.workflow, set()).update(self._errors.values())
+        handled = _handled.setdefault(self._run.workflow, set())
+        if len(handled) > _REMEMBERED:
+            handled.clear()
+        handled.update(suspects.values())
         return True
 
     def _pending(self) -> list[Command]:
@@ -99,9 +109,10 @@ class Suspects:
             and (command.cancel_requested or (command.queued and command.returns_nothing))
         ]
 
-    def _holds(self, error: BaseException) -> bool:
-        parts = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
-        return error in self._errors or any(map(self._holds, parts))
+
+def _holds(error: BaseException, suspects: Container[BaseException]) -> bool:
+    parts = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    return error in suspects or any(_holds(part, suspects) for part in parts)
 
 
 # asyncio has no public way to look at a task's exception without marking it as handled.

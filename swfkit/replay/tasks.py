@@ -9,7 +9,7 @@ from collections.abc import Coroutine
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from swfkit.replay import leaks
+from swfkit.replay import cancelling
 from swfkit.replay.frames import Site
 
 if TYPE_CHECKING:
@@ -24,13 +24,15 @@ class Path:
     wrong await.
     """
 
-    __slots__ = ("counts", "name", "protected", "random", "scopes", "site")
+    __slots__ = ("counts", "frozen", "name", "protected", "random", "scopes", "site")
 
     def __init__(self, name: str, site: Site | None = None, parent: Path | None = None) -> None:
         self.name = name
         self.site = site
         self.scopes: tuple[Scope, ...] = parent.scopes if parent else ()
         self.protected: bool = parent.protected if parent else False
+        self.frozen = False
+        """It was running when the run's outcome was settled, or was started by a task that was."""
         self.counts: dict[str, int] = {}
         self.random: Random | None = None
 
@@ -61,6 +63,7 @@ class WorkflowTask(asyncio.Task[Any]):
         self.children: dict[WorkflowTask, None] = {}
         self._hash = int(path.name, 16)
         self.scopes = path.scopes
+        self._run = loop.swfkit_runtime
         self._ending = False
         super().__init__(coro, loop=loop, **options)
 
@@ -69,8 +72,14 @@ class WorkflowTask(asyncio.Task[Any]):
 
     def cancel(self, msg: Any = None) -> bool:
         """As `asyncio.Task.cancel`."""
-        leaks.hold_gathers(sys._getframe(1))
-        return super().cancel(msg)
+        cancelling.hold_gathers(sys._getframe(1))
+        self._run.suspects.note_handling()
+        # asyncio would mark a finished task's exception as handled, and so hide a bug.
+        return not self.done() and super().cancel(msg)
+
+    def cancelling(self) -> int:
+        """As `asyncio.Task.cancelling`, except that a TaskGroup is not told: see `cancelling._Group`."""
+        return 0 if sys._getframe(1).f_code.co_filename == cancelling.GROUPS else super().cancelling()
 
     def end(self) -> None:
         """Cancel a leftover task, but not a second time: that would kill the clean-up of the first."""

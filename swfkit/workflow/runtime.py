@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import sys
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from random import Random
@@ -52,11 +53,19 @@ def only_continues(error: BaseException) -> bool:
     return isinstance(error, ContinueAsNew)
 
 
+def is_continuing() -> bool:
+    """Whether the calling code is a clean-up that `ContinueAsNew` is passing through."""
+    error = sys.exception()
+    while error and not only_continues(error):
+        error = error.__context__
+    return error is not None
+
+
 class Scope(Protocol):
     """The tasks and calls that a block has started."""
 
     def leave(self) -> None: ...
-    async def end(self) -> None: ...
+    async def end(self) -> list[Exception]: ...
 
 
 class WorkflowRuntime(Runtime, Protocol):
@@ -74,7 +83,7 @@ class WorkflowRuntime(Runtime, Protocol):
     def scope(self) -> Scope: ...
     def protected(self, work: Awaitable[T]) -> asyncio.Future[T]: ...
     def continue_as_new(self, workflow: Workflow[..., Any], input: str) -> NoReturn: ...
-    def undo_failed(self, error: BaseException) -> None: ...
+    def undo_failed(self, error: Exception) -> None: ...
     def condition(self, predicate: Callable[[], object]) -> asyncio.Future[None]: ...
     def record_marker(self, name: str, details: str) -> None: ...
     def signal_external(

@@ -66,14 +66,13 @@ class Saga:
         self._undos.append((handle, undo))
 
     async def _undo(self) -> None:
-        await self._scope.end()
+        errors = await self._scope.end()
         self._undone = True
         running = [handle for handle, _ in self._undos if handle and not handle.done()]
         for step in running:
             step.cancel()
         if running:
             await asyncio.wait(running)
-        errors = []
         for handle, undo in reversed(self._undos):
             try:
                 if handle is None:

@@ -19,6 +19,10 @@ async def timers(swf, client):
     await client.execute(w.timers)
 
 
+async def cancellations(swf, client):
+    await client.execute(w.cancellations)
+
+
 async def markers(swf, client):
     await client.execute(w.markers)
 
@@ -78,7 +82,7 @@ async def throttled(swf, client):
     await client.execute(w.fan_out)
 
 
-PLAYS = [activities, timers, markers, lambdas, children, signals, stalled, throttled]
+PLAYS = [activities, timers, cancellations, markers, lambdas, children, signals, stalled, throttled]
 
 
 async def _play(play):

@@ -74,6 +74,35 @@ async def timers() -> list[str]:
 
 
 @app.workflow
+async def cancellations() -> list[str]:
+    """What asyncio itself does differently from one Python to the next."""
+
+    async def failing_group():
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(step("fail"))
+                await step("hang")
+        except* swfkit.ActivityError:
+            pass
+        return await step("went on")
+
+    task = asyncio.create_task(failing_group())
+    await asyncio.wait([task], timeout=2)
+    task.cancel()
+    outcomes = [await outcome(task), await failing_group()]
+    for work in (
+        lambda: step("hang"),
+        lambda: step.start("hang"),
+        lambda: asyncio.gather(step.start("hang"), step.start("hang")),
+    ):
+        try:
+            outcomes.append(str(await asyncio.wait_for(work(), 5)))
+        except TimeoutError:
+            outcomes.append("timed out")
+    return outcomes
+
+
+@app.workflow
 async def markers() -> list[str]:
     workflow.record_marker("note", {"for": "people"})
     workflow.publish({"stage": "begun"})

@@ -10,7 +10,7 @@ from swfkit.definitions.handles import Handle
 from swfkit.definitions.options import Cancellation
 from swfkit.protocol.events import Decision, decision
 from swfkit.protocol.stored import REFUSED_MARKER
-from swfkit.replay import leaks
+from swfkit.replay import cancelling
 from swfkit.replay.frames import Site, calling_site
 from swfkit.replay.outbox import Quota
 
@@ -89,7 +89,7 @@ class Command(Entry):
         self._scopes = path.scopes
         for scope in self._scopes:
             scope.commands[self] = None
-        run.suspects.command_made()
+        run.suspects.note_handling()
 
     def instead(self, problem: str) -> Decision:
         return decision("RecordMarker", markerName=REFUSED_MARKER + self.id, details=problem)
@@ -118,12 +118,12 @@ class Command(Entry):
         if self.run.loop.dead:
             asyncio.Future.cancel(self.handle)
             return
-        leaks.hold_gathers(canceller := sys._getframe(2))
-        if sys.version_info < (3, 12):
-            leaks.align_wait_for(self.handle, canceller)
+        cancelling.hold_gathers(canceller := sys._getframe(2))
+        if cancelling.is_old_wait_for(canceller):
+            cancelling.time_out_in_any_case(self.handle)
         if self.cancel_requested:
             return
-        self.run.suspects.command_made()
+        self.run.suspects.note_handling()
         self.cancel_requested = True
         if self.withdraw():
             self.cancelled()

@@ -1,4 +1,4 @@
-"""Each test here runs under every plausible behaviour of SWF, unless it is marked `large`."""
+"""Each test here runs under every plausible behaviour of SWF, unless it is marked `once`."""
 
 import pytest
 
@@ -10,7 +10,7 @@ VARIANTS = Behaviour.variants()
 
 
 def pytest_generate_tests(metafunc):
-    if "swf" in metafunc.fixturenames and not metafunc.definition.get_closest_marker("large"):
+    if "swf" in metafunc.fixturenames and not metafunc.definition.get_closest_marker("once"):
         metafunc.parametrize("swf_behaviour", VARIANTS.values(), ids=VARIANTS)
 
 

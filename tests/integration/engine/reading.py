@@ -1,3 +1,4 @@
+import swfkit
 from swfkit.protocol.events import attributes
 
 
@@ -44,3 +45,11 @@ def jump(swf, seconds):
     """Fire what falls due, and give no worker a turn."""
     swf.clock.move_to(swf.clock.now() + seconds)
     swf.local.tick()
+
+
+async def ending(run):
+    """A run's result, or else how it closed."""
+    try:
+        return await run.result()
+    except swfkit.WorkflowError as error:
+        return error.status

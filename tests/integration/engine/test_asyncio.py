@@ -8,6 +8,8 @@ import pytest
 import swfkit
 from swfkit import activity, workflow
 
+pytestmark = pytest.mark.once
+
 
 @pytest.fixture
 def after(app):

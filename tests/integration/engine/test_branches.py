@@ -6,14 +6,7 @@ import pytest
 
 import swfkit
 from swfkit import workflow
-
-go = swfkit.Signal[None]("go")
-
-
-async def status(run):
-    with pytest.raises(swfkit.WorkflowError) as caught:
-        await run.result()
-    return caught.value.status
+from tests.integration.engine.reading import ending
 
 
 @pytest.mark.parametrize("busy", ["in a step", "between steps"])
@@ -30,7 +23,7 @@ async def test_a_saga_stops_its_other_branches_before_it_undoes(swf, app, act, d
 
             await asyncio.gather(pay(), act("fail", 5))
 
-    assert await status(await (await swf.serve(app)).start(main)) == "FAILED"
+    assert await ending(await (await swf.serve(app)).start(main)) == "FAILED"
     assert done == ["hold", "release"]
 
 
@@ -47,7 +40,7 @@ async def test_a_compensation_waits_for_a_call_that_is_no_step(swf, app, act, do
         finally:
             await bystander
 
-    assert await status(await (await swf.serve(app)).start(main)) == "FAILED"
+    assert await ending(await (await swf.serve(app)).start(main)) == "FAILED"
     assert done == ["charge", "void", "outside"]
 
 
@@ -60,7 +53,7 @@ async def test_a_saga_that_has_been_undone_takes_no_further_step(swf, app, act, 
                 await act("fail")
         await saga.step(act.start("charge"), undo=lambda _: act("refund"))
 
-    assert await status(await (await swf.serve(app)).start(main)) == "CANCELED"
+    assert await ending(await (await swf.serve(app)).start(main)) == "CANCELED"
     assert done == []
 
 
@@ -93,7 +86,7 @@ async def test_a_cancelled_gather_waits_for_every_outcome_and_then_raises(swf, a
     run = await (await swf.serve(app)).start(main)
     await swf.advance(5)
     await run.cancel()
-    assert await status(run) == "CANCELED"
+    assert await ending(run) == "CANCELED"
     assert done == ["ship", "refund"]
 
 
@@ -112,7 +105,7 @@ async def test_a_failed_undo_in_a_branch_fails_the_run(swf, app, act, how):
     run = await (await swf.serve(app)).start(main)
     await swf.advance(5)
     await run.cancel()
-    assert await status(run) == "FAILED"
+    assert await ending(run) == "FAILED"
 
 
 @pytest.mark.parametrize("ends_after", [8, 500], ids=["while the group fails", "after it has failed"])

@@ -109,7 +109,7 @@ async def test_a_cancel_request_while_a_group_continues_as_new_is_carried(swf, a
     assert [each.close_status for each in swf.runs()] == ["CONTINUED_AS_NEW", "CANCELED"]
 
 
-@pytest.mark.large
+@pytest.mark.once
 @pytest.mark.parametrize("continues", [True, False])
 async def test_a_close_that_is_refused_again_and_again_replays_once(swf, app, continues):
     starts = []
@@ -170,7 +170,7 @@ async def test_a_side_effect_never_gets_the_result_of_another(swf, app, times_ou
     assert token == kind
 
 
-@pytest.mark.large
+@pytest.mark.once
 async def test_another_starters_settings_survive_continue_as_new(swf, app):
     @app.workflow
     async def main(first: bool = True) -> tuple[str, ...]:
@@ -181,3 +181,68 @@ async def test_another_starters_settings_survive_continue_as_new(swf, app):
     settings = {"executionStartToCloseTimeout": "99999999", "tagList": ["é" * 200]}
     swf.local.call("StartWorkflowExecution", {**start, **settings})
     assert await client.run("a", main).result() == ("é" * 200,)
+
+
+@pytest.mark.parametrize("idiom", ["select", "reminder"])
+async def test_no_idiom_of_reading_takes_a_signal_from_the_next_run(swf, app, act, idiom):
+    @app.workflow
+    async def main(total: int, first: bool) -> int:
+        if not first:
+            return total + sum(add.drain())
+
+        async def count():
+            nonlocal total
+            while idiom == "select":
+                reading = asyncio.create_task(add.receive())
+                await asyncio.wait([reading], timeout=3)
+                if reading.done():
+                    total += reading.result()
+                reading.cancel()
+            try:
+                amount = await asyncio.wait_for(add.receive(), 2)
+            except TimeoutError:
+                await act("remind")
+                amount = await add.receive()
+            total += amount
+
+        await asyncio.wait([asyncio.create_task(count())], timeout=5)
+        try:
+            workflow.continue_as_new(total, False)
+        finally:
+            await act("unlock", 30)
+
+    run = await (await swf.serve(app)).start(main, 0, True)
+    await swf.advance(10)
+    await run.signal(add, 7)
+    assert await run.result() == 7
+
+
+@pytest.mark.parametrize("how", ["unawaited task", "failed clean-up"])
+async def test_a_continue_as_new_that_never_escapes_leaves_no_deaf_run(swf, app, act, how):
+    @app.workflow
+    async def main(first: bool) -> int:
+        async def roll():
+            await asyncio.sleep(5)
+            workflow.continue_as_new(False)
+
+        if first and how == "unawaited task":
+            await asyncio.wait([asyncio.create_task(roll())], timeout=1)
+        elif first:
+            try:
+                try:
+                    await roll()
+                finally:
+                    await act("fail")
+            except swfkit.ActivityError:
+                pass
+        await asyncio.sleep(100000)
+        return 0
+
+    swf.allow_stalls()
+    run = await (await swf.serve(app)).start(main, True)
+    await swf.advance(10)
+    await run.cancel()
+    await swf.advance(1000)
+    assert (bool(swf.stalls), swf.runs()[-1].close_status) == (
+        (True, None) if how == "unawaited task" else (False, "CANCELED")
+    )

@@ -98,7 +98,7 @@ async def test_a_refused_close_drains_the_late_signal_and_does_not_run_the_step_
     assert await (await swf.serve(app)).execute(main) == [1, ["x"]]
 
 
-@pytest.mark.large
+@pytest.mark.once
 async def test_results_past_one_requests_size_are_recorded_over_several_responses(swf, app):
     @app.activity(local=True)
     async def page(n: int) -> str:

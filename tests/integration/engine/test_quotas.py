@@ -19,7 +19,7 @@ def most_open(events, opens, closes):
     return max(accumulate((e["eventType"] == opens) - (e["eventType"] == closes) for e in events))
 
 
-@pytest.mark.large
+@pytest.mark.once
 async def test_3000_activities_give_every_result_in_order_with_at_most_1000_open(swf, app):
     @app.activity
     async def double(n: int) -> int:
@@ -36,7 +36,7 @@ async def test_3000_activities_give_every_result_in_order_with_at_most_1000_open
     assert not [each for each in of(events, "ScheduleActivityTaskFailed") if "OPEN" in each["cause"]]
 
 
-@pytest.mark.large
+@pytest.mark.once
 async def test_1500_children_finish_within_the_start_rate(swf, app):
     @app.workflow
     async def child(n: int) -> int:
@@ -71,7 +71,7 @@ async def test_only_refused_schedules_are_sent_again_after_a_timer_with_no_attem
     assert len(of(events, "ActivityTaskScheduled")) == 10
 
 
-@pytest.mark.large
+@pytest.mark.once
 async def test_commands_past_one_requests_size_follow_in_later_responses(swf, app):
     @app.activity
     async def size(text: str) -> int:
@@ -87,7 +87,7 @@ async def test_commands_past_one_requests_size_follow_in_later_responses(swf, ap
     assert len({each["decisionTaskCompletedEventId"] for each in scheduled}) >= 3
 
 
-@pytest.mark.large
+@pytest.mark.once
 async def test_a_timer_held_back_by_the_open_limit_keeps_its_deadline(swf, app):
     async def sleep(seconds):
         began = workflow.now()
@@ -106,7 +106,7 @@ async def test_a_timer_held_back_by_the_open_limit_keeps_its_deadline(swf, app):
     assert not of(swf.events(run), "StartTimerFailed")
 
 
-@pytest.mark.large
+@pytest.mark.once
 async def test_a_history_near_the_limit_is_reported_and_continue_as_new_falls_due(swf, app):
     go = swfkit.Signal[None]("go")
 
@@ -158,7 +158,7 @@ async def test_a_wake_timer_that_is_refused_for_its_rate_is_not_sent_again_at_on
     assert of(swf.events(run), "StartTimerFailed")
 
 
-@pytest.mark.large
+@pytest.mark.once
 async def test_one_wake_timer_is_open_however_often_its_time_moves(swf, app):
     sleep = swfkit.Signal[int]("sleep")
 
@@ -177,7 +177,7 @@ async def test_one_wake_timer_is_open_however_often_its_time_moves(swf, app):
     assert not of(events, "StartTimerFailed")
 
 
-@pytest.mark.large
+@pytest.mark.once
 async def test_the_wait_of_a_run_with_a_denied_marker_grows(swf, app):
     @app.workflow
     async def main() -> None:

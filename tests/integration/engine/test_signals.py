@@ -130,7 +130,7 @@ async def test_a_cancel_request_that_races_continue_as_new_cancels_the_next_run(
 
 
 @pytest.mark.parametrize("backlog", [False, True])
-@pytest.mark.large
+@pytest.mark.once
 async def test_an_entity_takes_5000_signals_across_continue_as_new(swf, app, backlog):
     @app.workflow
     async def entity(count: int) -> int:
