@@ -57,6 +57,9 @@ class Backlog:
 class Client:
     """Starts and finds the runs of an app's domain. Get one from `connect`."""
 
+    host: Callable[..., Awaitable[Any]] | None = None
+    """Set by the test kit, which runs the workers of its clients so that it knows when time may move."""
+
     def __init__(self, app: App, transport: Transport, codecs: Codecs) -> None:
         self.app = app
         self.transport = transport
@@ -292,6 +295,10 @@ def _required_id(workflow: Workflow[..., Any]) -> str:
     return workflow.settings.id
 
 
+stand_ins: list[Callable[[App], Awaitable[Client]]] = []
+"""While the test kit has an entry here, that answers each `connect` which names no endpoint."""
+
+
 @asynccontextmanager
 async def connect(
     app: App, session: Any = None, endpoint_url: str | None = None, region: str | None = None
@@ -304,6 +311,9 @@ async def connect(
 
     if not isinstance(app, App):
         raise TypeError(f"Expected a swfkit.App, such as swfkit.App(domain=...), not {app!r}.")
+    if stand_ins and endpoint_url is None:
+        yield await stand_ins[-1](app)
+        return
     async with (
         open_wire(Aws(session=session, endpoint_url=endpoint_url, region=region)) as wire,
         open_codecs(app.codecs) as codecs,

@@ -119,6 +119,7 @@ class Histories:
                 raise
             raise UnknownRunError(
                 f"The domain {domain!r} has no run {run_id} of {workflow_id!r}. Check the ids; a closed "
-                "run is erased when the domain's retention ends.",
+                "run is erased when the domain's retention ends. If it continued as new, leave the run id "
+                f"out: client.run({workflow_id!r}) reaches the latest run.",
                 code=error.code,
             ) from None

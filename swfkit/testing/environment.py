@@ -1,8 +1,13 @@
 """The local SWF in process, with time that skips."""
 
 import math
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
+from swfkit.client.client import Client, stand_ins
+from swfkit.definitions.app import App
+from swfkit.errors import ContextError
 from swfkit.local import Behaviour, LocalSWF, RunView
 from swfkit.protocol.events import Event
 from swfkit.testing.clock import START, SkippingClock
@@ -48,6 +53,29 @@ class Environment(Harness):
     def runs(self) -> Sequence[RunView]:
         """Every run, oldest first, children and continued runs included."""
         return list(self._runs.values())
+
+    @contextmanager
+    def standing_in(self) -> Iterator[None]:
+        """A block in which `swfkit.connect` reaches this service, unless it is given an endpoint."""
+        thread = threading.current_thread()
+
+        async def connect(app: App) -> Client:
+            if threading.current_thread() is not thread:
+                raise ContextError(
+                    "The swf fixture serves only the test's own event loop, which connect_blocking and "
+                    "Starlette's TestClient do not use. Use swfkit.connect and httpx.ASGITransport, or the "
+                    "swf_moto fixture."
+                )
+            return await self.connect(app)
+
+        stand_ins.append(connect)
+        try:
+            yield
+        finally:
+            stand_ins.remove(connect)
+
+    def _begin(self) -> None:
+        self._exits.enter_context(self.standing_in())
 
     def _run(self, run_id: str) -> RunView | None:
         return self._runs.get(run_id)

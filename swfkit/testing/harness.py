@@ -28,6 +28,7 @@ from swfkit.timeline import Timeline
 from swfkit.transport.calls import Transport, Wire
 from swfkit.worker import Worker
 from swfkit.worker.deciding import DecisionReport
+from swfkit.worker.session import Session
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -106,10 +107,15 @@ class Harness(Waiting):
         for definition, fn in (fakes or {}).items():
             self.fake(definition, fn)
         client = await self.connect(app)
+        await self._host(app, options)
+        return client
+
+    async def _host(self, app: App, options: dict[str, Any]) -> tuple[Session, Callable[[], Awaitable[None]]]:
+        __tracebackhide__ = True
         worker = await self._launch(app, options)
         with self.clock.parking():
             await worker.ready()
-        return client
+        return worker.lend()
 
     async def connect(self, app: App) -> Client:
         """A client alone, with no worker."""
@@ -128,6 +134,7 @@ class Harness(Waiting):
                     await asyncio.wait(self._starting)
 
         wire.before_send = before_send
+        client.host = self._host
         client.histories = PromptHistories(client.transport, app.domain, self._run, self._conductor.watch)
         return client
 
@@ -143,7 +150,7 @@ class Harness(Waiting):
         options = {"identity": f"worker-{next(self._numbers)}", **options}
         worker = ServedWorker(client, wire, self.clock, self._fakes, self._begun, self._on_decision, options)
         wire.on_crash = functools.partial(self._on_crash, worker)
-        task = worker.launch()
+        task = await worker.launch()
         task.add_done_callback(functools.partial(self._on_end, worker))
         self._workers.append(worker)
         self._apps.append((worker.app, client.codecs))

@@ -71,7 +71,9 @@ def swf(
     from swfkit.testing.environment import Environment
 
     _isolate(monkeypatch)
-    yield from _lend(request, Environment(**{"behaviour": swf_behaviour, **_settings(request)}))
+    environment = Environment(**{"behaviour": swf_behaviour, **_settings(request)})
+    with environment.standing_in():  # Other fixtures may connect before the test begins.
+        yield from _lend(request, environment)
 
 
 @pytest.fixture(scope="session")

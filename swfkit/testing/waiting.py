@@ -18,6 +18,9 @@ from swfkit.timeline.text import duration
 
 R = TypeVar("R")
 
+_LONGEST = 100 * limits.RUN_SECONDS
+"""A chain of runs outlives the year that one run may take."""
+
 
 class Waiting(ABC):
     """The half of a test environment that keeps time."""
@@ -81,7 +84,7 @@ class Waiting(ABC):
         self._enter()
         self._conductor.by_hand += 1
         try:
-            await self.clock.sleep(seconds("The time to advance", by))
+            await self.clock.sleep(seconds("The time to advance", by, _LONGEST))
         finally:
             self._conductor.by_hand -= 1
         await self.settle()
@@ -104,7 +107,7 @@ class Waiting(ABC):
     async def _until(self, condition: Callable[[], R], what: str, within: Duration) -> R:
         __tracebackhide__ = True
         self._enter()
-        allowed, found = seconds("within", within), []
+        allowed, found = seconds("within", within, _LONGEST), []
 
         def holds() -> bool:
             if value := condition():

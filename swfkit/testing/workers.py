@@ -3,7 +3,7 @@
 import asyncio
 import copy
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from swfkit.client import Client
@@ -19,6 +19,7 @@ from swfkit.worker.attempts import Attempt
 from swfkit.worker.deciding import DecisionReport
 from swfkit.worker.heartbeats import Lease
 from swfkit.worker.observer import Observer
+from swfkit.worker.session import Session
 
 
 def works(attempt: Attempt, clock: WatchedClock) -> bool:
@@ -103,10 +104,10 @@ class ServedWorker(Worker):
             pollers and not pollers.stopping and any(each.name == task_list for each in pollers.lists)
         )
 
-    def launch(self) -> asyncio.Task[None]:
+    async def launch(self) -> asyncio.Task[None]:
         """Start serving. The task ends when the worker has stopped."""
-        session = self._begin()
-        self._task = asyncio.create_task(self._serve(session), name="swfkit worker")
+        session, serve = await self._open()
+        self._task = asyncio.create_task(serve(), name="swfkit worker")
         self._task.add_done_callback(lambda _: session.started.set())
         return self._task
 
@@ -122,6 +123,23 @@ class ServedWorker(Worker):
         await self._session.started.wait()
         if self._task.done() and not self._task.cancelled():
             self._task.result()
+
+    def lend(self) -> tuple[Session, Callable[[], Awaitable[None]]]:
+        """What an application's own `Worker` needs in order to stand for this one."""
+        session, task = self._session, self._task
+        assert session and task
+
+        async def run() -> None:
+            try:
+                with self._clock.parking():
+                    await self.ended()
+            except asyncio.CancelledError:
+                self.kill()
+                raise
+            if not task.cancelled():  # The test has crashed it, or is over.
+                task.result()
+
+        return session, run
 
     @property
     def has_started(self) -> bool:

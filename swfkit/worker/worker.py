@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import os
 import socket
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import anyio
@@ -142,27 +143,34 @@ class Worker:
         own = [each.settings.task_list or self.app.task_list for each in definitions]
         return list(dict.fromkeys(own if not own or self._task_lists is None else self._task_lists))
 
-    def _begin(self) -> Session:
-        if self._session is not None:
+    async def _open(self) -> tuple[Session, Callable[[], Coroutine[Any, Any, None]]]:
+        """Its session, and the function that serves until that ends."""
+        if self._loop is not None:
             raise RuntimeError("A Worker runs once. Make a new one.")
         self._loop = asyncio.get_running_loop()
-        self._session = Session(self.app, self.client, self._plan())
+        if host := self.client.host:
+            options = {**self._settings, "roles": self._roles, "task_lists": self._task_lists}
+            session, run = await host(self.app, options)
+        else:
+            session = Session(self.app, self.client, self._plan())
+            run = session.run
+        self._session = session
         if self._stopped:
-            self._session.stop()
-        return self._session
+            session.stop()
+        return session, functools.partial(self._serve, run)
 
-    async def _serve(self, session: Session) -> None:
+    async def _serve(self, run: Callable[[], Awaitable[None]]) -> None:
         self._live = True
         try:
-            await session.run()
+            await run()
         finally:
             self._live = False
 
     async def run(self) -> None:
         """Serve until stopped. Cancelling this aborts at once, and leaves tasks in hand to time out."""
-        session = self._begin()
+        _, serve = await self._open()
         with stop_on_signals(self._stop_soon):
-            await self._serve(session)
+            await serve()
 
     def stop(self) -> None:
         """Begin the graceful stop, and return at once. Any thread may call it."""
@@ -178,8 +186,8 @@ class Worker:
             self._loop.call_soon_threadsafe(self._session.stop)
 
     async def __aenter__(self) -> Self:
-        session = self._begin()
-        self._task = task = asyncio.create_task(self._serve(session), name="swfkit worker")
+        session, serve = await self._open()
+        self._task = task = asyncio.create_task(serve(), name="swfkit worker")
         task.add_done_callback(lambda _: session.started.set())
         try:
             await session.started.wait()
