@@ -56,8 +56,8 @@ class Info:
     attempt: int = 1
     task_list: str | None = None
     """None for a local activity."""
-    token: str | None = dataclasses.field(default=None, repr=False)
-    """With it, any process can finish the task. None for a local activity."""
+    token: str = dataclasses.field(default="", repr=False)
+    """With it, any process can finish the task. Empty for a local activity."""
     heartbeat_timeout: int | None = None
     start_to_close: int | None = None
     progress_json: str | None = dataclasses.field(default=None, repr=False)
@@ -192,7 +192,7 @@ def complete_later(*, heartbeats: bool = False) -> NoReturn:
     `heartbeats=True` that the token's holder takes over.
     """
     details = _runtime("complete_later").info
-    if details.token is None:
+    if not details.token:
         problem = f"{details.name} runs as a local activity, which has no token. Remove local=True."
     elif details.heartbeat_timeout and not heartbeats:
         problem = (

@@ -53,7 +53,12 @@ class ApplicationError(FailureError):
 
 
 class ActivityError(FailureError):
-    """An activity or Lambda task failed for good. `cause` is the last attempt's failure."""
+    """An activity or Lambda task failed for good."""
+
+    @property
+    def cause(self) -> FailureError:
+        """The last attempt's failure. Where a long chain of causes was cut, only its message is left."""
+        return super().cause or ApplicationError(self.message)
 
     @property
     def activity(self) -> str:

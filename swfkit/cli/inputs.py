@@ -60,6 +60,17 @@ def parse(text: str, advice: str = "") -> Any:
         raise InputError(f"The input is not valid JSON: {error}.{advice}") from None
 
 
+def quoted(text: str) -> str:
+    """Bare words as a JSON string, so that a typed body needs no second pair of quotes in a shell."""
+    if not text or text.lstrip().startswith(("{", "[", '"')):
+        return text
+    try:
+        json.loads(text)
+    except ValueError:
+        return json.dumps(text)
+    return text
+
+
 def check_untyped(text: str) -> None:
     """With no type to go by, refuse only what was meant as JSON and is not."""
     if text.lstrip().startswith(("{", "[")):

@@ -71,6 +71,8 @@ def _signal_value(declared: Signal[Any], text: str) -> Any:
     try:
         value = declared.decode(text)
     except PayloadError:
+        if (words := inputs.quoted(text)) != text:
+            return declared.decode(words)
         inputs.parse(text or "null")  # This says where bad JSON goes wrong.
         raise
     if not isinstance(value, str) and text:
@@ -98,6 +100,8 @@ def request(
         declared = (
             inputs.channel(app, target, Request, name) if target and not raw else Request[Any, Any](name)
         )
+        if target and not raw:
+            text = inputs.quoted(text)
 
         def decode(text: str) -> Any:
             return declared.decode(seal(text, "-")).value

@@ -21,7 +21,8 @@ class ActivityToken(Generic[R]):
     """One attempt of an activity, by its task token.
 
     Each method raises `UnknownRunError` if the attempt is over: answered, timed out, or its run
-    closed. If the error's `resent` is true, it may be this very call that ended it.
+    closed. If the error's `resent` is true, it may be this very call that ended it. A token that SWF
+    did not issue raises the same error.
     """
 
     def __init__(self, transport: Transport, codecs: Codecs, activity: Activity[..., R], token: str) -> None:
@@ -67,6 +68,9 @@ class ActivityToken(Generic[R]):
         try:
             return await self._transport.call(operation, {"taskToken": self._token, **members})
         except ServiceError as error:
+            # Tokens come back through links and forms, so a mangled one is no fault of the caller's.
+            if error.code == "ValidationException" and "invalid token" in str(error).lower():
+                raise UnknownRunError("SWF did not issue this task token.", code=error.code) from None
             if error.code != "UnknownResourceFault":
                 raise
             doubt = " A reply was lost, so this call may be what ended it." if error.resent else ""

@@ -57,4 +57,4 @@ def termination_of(values: dict[str, str]) -> Failure:
 
 def timeout_of(values: dict[str, str]) -> Failure:
     """The attributes of a `TimedOut` event, as a failure."""
-    return Failure("Timeout", values.get("timeoutType") or "timed out")
+    return Failure("TimeoutError", values.get("timeoutType") or "timed out")

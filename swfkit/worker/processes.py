@@ -1,12 +1,14 @@
 """The subprocesses in which `process=True` activities run. Each runs one attempt at a time, and is reused."""
 
 import asyncio
+import functools
 import inspect
 import multiprocessing
 import signal
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from swfkit.activity import CompletesLater
@@ -21,18 +23,27 @@ _EXIT_SECONDS = 5
 """How long an idle subprocess has to close its resources."""
 
 
-def locate(activity: Activity[..., Any]) -> tuple[str, str]:
-    """The module and name under which a subprocess finds the function."""
+def locate(activity: Activity[..., Any]) -> tuple[str, str, str | None]:
+    """The module and name under which a subprocess finds the function, and the folder to import from."""
     fn = activity.fn
     if inspect.iscoroutinefunction(fn):
         raise ConfigurationError(f"{activity.name} has process=True, so it must be a plain def.")
     with suppress(AttributeError):
         if fn.__module__ in sys.modules and find(fn.__module__, fn.__qualname__) is fn:
-            return fn.__module__, fn.__qualname__
+            return fn.__module__, fn.__qualname__, _root(fn.__module__)
     raise ConfigurationError(
         f"{activity.name} has process=True, so a subprocess must be able to import it. Define it at the "
         "top level of a module."
     )
+
+
+@functools.cache
+def _root(module: str) -> str | None:
+    if not (file := getattr(sys.modules[module], "__file__", None)):
+        return None
+    path = Path(file)
+    depth = module.count(".") + (path.stem == "__init__")
+    return str(path.parents[depth]) if depth < len(path.parents) else None
 
 
 class _Child:

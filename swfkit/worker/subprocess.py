@@ -5,10 +5,12 @@ It talks only to the worker that started it, over a private pipe, and ends when 
 
 import dataclasses
 import functools
+import importlib.util
 import os
 import pkgutil
 import queue
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -36,6 +38,7 @@ class Job:
 
     module: str
     qualname: str
+    root: str | None
     converter: type[Converter]
     info: Info
     progress_room: int
@@ -49,7 +52,13 @@ def find(module: str, qualname: str) -> Callable[..., Any]:
 
 
 @functools.cache
-def _load(module: str, qualname: str, converter: type[Converter], name: str) -> tuple[Any, Converter]:
+def _load(
+    module: str, qualname: str, root: str | None, converter: type[Converter], name: str
+) -> tuple[Any, Converter]:
+    top = module.partition(".")[0]
+    # pytest's importlib mode, for one, imports modules that are not on the path.
+    if root and top not in sys.modules and not importlib.util.find_spec(top):
+        sys.path.append(root)
     fn = find(module, qualname)
     return fn, converter(fn, name)
 
@@ -152,7 +161,7 @@ def _listen(pipe: Connection, attempts: "queue.SimpleQueue[_Remote | None]") -> 
 def _run(attempt: _Remote) -> tuple[str, Any]:
     job = attempt.job
     try:
-        fn, converter = _load(job.module, job.qualname, job.converter, job.info.name)
+        fn, converter = _load(job.module, job.qualname, job.root, job.converter, job.info.name)
         args, kwargs = converter.decode_input(job.input)
         value = fn(*args, **kwargs)
     except CompletesLater:

@@ -73,6 +73,11 @@ async def process(order: Order) -> str:
     return await weigh(order)  # wrong
 
 
+def explain(error: swfkit.ActivityError) -> None:
+    assert_type(error.cause.message, str)
+    assert_type(swfkit.activity.info().token, str)
+
+
 async def start(client: swfkit.Client, order: Order) -> None:
     run = await client.start(process.options(id="a"), order)
     assert_type(await run.result(), str)

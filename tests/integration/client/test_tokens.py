@@ -51,3 +51,8 @@ async def test_progress_is_kept_for_the_next_attempt(rig, attempt):
     with pytest.raises(swfkit.UnknownRunError):
         await attempt.heartbeat()
     assert rig.events("o", "ActivityTaskTimedOut")[0]["details"] == '{"packed":2}'
+
+
+async def test_a_token_that_swf_did_not_issue_names_no_attempt(client):
+    with pytest.raises(swfkit.UnknownRunError, match="did not issue this task token"):
+        await client.activity(shop.ship, "mangled").complete(shop.Receipt(5))

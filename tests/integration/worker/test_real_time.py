@@ -1,8 +1,10 @@
 """What only real sockets, threads and subprocesses can show."""
 
 import asyncio
+import importlib.util
 import os
 import signal
+import sys
 import threading
 import time
 
@@ -69,6 +71,20 @@ async def test_a_subprocess_is_reused_and_reports_failures_cancellation_and_cras
         deaf = int(worker.attempts[0].progress)
     with pytest.raises(ProcessLookupError):
         os.kill(deaf, 0)
+
+
+async def test_a_subprocess_finds_a_module_that_is_not_on_the_path(rig, tmp_path, monkeypatch):
+    (tmp_path / "off_path").mkdir()
+    (source := tmp_path / "off_path" / "__init__.py").write_text(
+        f"import swfkit\napp = swfkit.App(domain={DOMAIN!r})\n"
+        "@app.activity(process=True)\ndef double(n: int) -> int:\n    return 2 * n\n"
+    )
+    spec = importlib.util.spec_from_file_location("off_path", source)
+    monkeypatch.setitem(sys.modules, "off_path", module := importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(module)
+
+    async with rig.running(module.app):
+        assert (await rig.schedule("double", n=21).closed()).result == 42
 
 
 async def test_a_function_that_a_subprocess_cannot_import_stops_start_up(rig):

@@ -165,7 +165,7 @@ async def test_a_decider_opens_resources_for_its_first_local_activity(app, rig, 
 
     @app.activity(local=True)
     async def price(item: str) -> int:
-        assert activity.info().token is None
+        assert activity.info().token == ""
         return prices.get()[item]
 
     @app.workflow
