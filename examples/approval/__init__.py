@@ -1,0 +1,1 @@
+"""A human approval behind a FastAPI service, which runs its own worker."""
