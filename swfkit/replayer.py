@@ -28,6 +28,8 @@ from swfkit.transport.pacing import Pacer
 from swfkit.worker.deciding.coding import decode_events
 from swfkit.worker.deciding.threads import DEADLINE, WorkflowCodeError, WorkflowStuckError, WorkflowThreads
 
+__all__ = ["ReplayError", "Replayed", "replay_files", "replay_runs", "stack"]
+
 Progress: TypeAlias = Callable[[int, int], object]
 """Is told how many histories are done, and how many there are."""
 

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import functools
+import gc
 import os
 import sys
 import threading
@@ -25,6 +26,7 @@ from swfkit.worker.threads import THREAD_NAME
 from swfkit.worker.worker import check_hints
 
 STARTED, STOP, RELOAD = "started", "stop", "reload"
+_GC_THRESHOLD = 20_000
 _LOOK_SECONDS = 0.1
 
 
@@ -108,6 +110,9 @@ async def _serve(app: App, settings: Settings, supervisor: Connection | None) ->
             )
             url = await stack.enter_async_context(status)
             structlog.get_logger("swfkit.worker").info("Serving the worker's status", url=url)
+        # What start-up has built lives for good, and a task's garbage is mostly freed without the collector.
+        gc.freeze()
+        gc.set_threshold(_GC_THRESHOLD)
         running = asyncio.create_task(worker.run())
         obeying = asyncio.create_task(_obey(supervisor, worker, running)) if supervisor else None
         await asyncio.wait([running])

@@ -17,6 +17,7 @@ import structlog
 from swfkit.definitions.app import App
 from swfkit.definitions.functions import Activity, Workflow
 from swfkit.definitions.handles import ChildHandle, Handle
+from swfkit.definitions.options import WorkflowOptions
 from swfkit.definitions.signals import Signal
 from swfkit.errors import FailureError
 from swfkit.protocol import limits, stored
@@ -187,6 +188,7 @@ class Execution:
 
     def info(self) -> Info:
         """Facts about the run."""
+        old = self.loop.now - self.started_at >= WorkflowOptions.from_wire(self.started).timeout / 2
         return Info(
             workflow_id=self.workflow_id,
             run_id=self.run_id,
@@ -198,7 +200,7 @@ class Execution:
             parent_id=self.started.get("parentWorkflowExecution", {}).get("workflowId"),
             previous_run_id=self.started.get("continuedExecutionRunId"),
             history_length=self.history_length,
-            continue_as_new_due=self.history_length >= limits.HISTORY_EVENTS_ADVISED,
+            continue_as_new_due=old or self.history_length >= limits.HISTORY_EVENTS_ADVISED,
         )
 
     def logger(self) -> Any:

@@ -5,7 +5,8 @@ always answered or left to a timeout on purpose. Every wait goes through the tra
 package never configures logging, and does not know what kind of server it is talking to.
 """
 
+from swfkit.worker.deciding import DecisionReport
 from swfkit.worker.observer import ActivityReport, Observer, PollerStatus, WorkerStatus
 from swfkit.worker.worker import Worker
 
-__all__ = ["ActivityReport", "Observer", "PollerStatus", "Worker", "WorkerStatus"]
+__all__ = ["ActivityReport", "DecisionReport", "Observer", "PollerStatus", "Worker", "WorkerStatus"]

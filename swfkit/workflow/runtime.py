@@ -34,7 +34,7 @@ class Info:
     """The run that this one continues."""
     history_length: int
     continue_as_new_due: bool
-    """The history has reached 10,000 events. SWF terminates a run at 25,000."""
+    """The run has 10,000 events of the 25,000 that SWF allows, or is past half of its timeout."""
 
 
 class ContinueAsNew(BaseException):

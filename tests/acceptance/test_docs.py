@@ -1,5 +1,7 @@
 """Each page's Python samples are one module: it must import, and its tests must pass."""
 
+import importlib
+import inspect
 import re
 import subprocess
 import sys
@@ -40,3 +42,17 @@ def test_every_link_leads_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+API = (ROOT / "docs" / "api.md").read_text()
+
+
+@pytest.mark.parametrize("name", re.findall(r"^(?:## |\| )`(swfkit[\w.]*)`", API, re.MULTILINE))
+def test_the_reference_has_each_public_name_and_each_has_a_docstring(name):
+    module = importlib.import_module(name)
+    assert [each for each in module.__all__ if f"`{each}`" not in API] == []
+    for public in (getattr(module, each) for each in module.__all__):
+        if inspect.isclass(public) or inspect.isfunction(public):
+            methods = inspect.getmembers(public, inspect.isfunction) if inspect.isclass(public) else []
+            ours = [method for key, method in methods if key[0] != "_" and "swfkit" in method.__module__]
+            assert [each.__qualname__ for each in (public, *ours) if not inspect.getdoc(each)] == []

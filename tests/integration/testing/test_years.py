@@ -42,7 +42,6 @@ async def test_a_handle_whose_run_is_erased_names_the_way_to_the_latest(swf):
     assert swf.events("ann", "WorkflowExecutionSignaled")
 
 
-@pytest.mark.xfail(strict=True, reason="continue_as_new_due goes by events alone")
 async def test_a_quiet_run_is_due_to_continue_before_its_year_ends(swf):
     await (await swf.serve(app)).start(monthly)
     await swf.advance(400 * DAY)
