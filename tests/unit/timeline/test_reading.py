@@ -59,6 +59,15 @@ def test_another_library_retries_under_one_id():
     assert (third.attempt, third.last_error) == (1, None)
 
 
+def test_a_timeout_of_an_attempt_or_of_the_run_is_a_timeout_error():
+    history = History()
+    history.attempt("ship", "7", "TimedOut", timeoutType="HEARTBEAT")
+    history.add("WorkflowExecutionTimedOut", timeoutType="START_TO_CLOSE")
+    timeline = Timeline.read(history.events)
+    assert timeline.spans[0].failure == stored.Failure("TimeoutError", "HEARTBEAT")
+    assert timeline.failure == stored.Failure("TimeoutError", "START_TO_CLOSE")
+
+
 def test_a_stall_is_one_mark_until_its_error_changes_and_ends_with_a_good_response():
     history = History()
     for _ in range(3):
