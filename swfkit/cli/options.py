@@ -25,7 +25,7 @@ DomainOption = Annotated[
         help="The SWF domain, in place of the App's.",
     ),
 ]
-AppArgument = Annotated[str, typer.Argument(metavar="MODULE:APP", help="The App, such as shop.orders:app.")]
+AppArgument = Annotated[str | None, typer.Argument(metavar="MODULE:APP", help="The same as --app.")]
 WorkflowId = Annotated[str, typer.Argument(metavar="ID", help="The workflow id.")]
 RunIdOption = Annotated[
     str | None, typer.Option("--run-id", help="One run of the id, in place of its latest.")

@@ -6,7 +6,7 @@ import typer
 
 from swfkit.cli import output
 from swfkit.cli.loading import resolve_app
-from swfkit.cli.options import AppOption, DomainOption
+from swfkit.cli.options import AppArgument, AppOption, DomainOption
 from swfkit.cli.session import with_client
 from swfkit.definitions.app import App
 from swfkit.definitions.functions import Activity, Workflow
@@ -17,7 +17,7 @@ ActivityOption = Annotated[bool, typer.Option("--activity", help="An activity ty
 
 
 def register(
-    app: Annotated[str | None, typer.Argument(metavar="MODULE:APP", help="The same as --app.")] = None,
+    app: AppArgument = None,
     target: AppOption = None,
     domain: DomainOption = None,
 ) -> None:

@@ -1,6 +1,7 @@
 """`replay` and `stack`: today's code against recorded histories."""
 
 import linecache
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,13 +14,13 @@ from swfkit.cli.exits import Exit, InputError
 from swfkit.cli.loading import load_app, resolve_app
 from swfkit.cli.options import (
     AppArgument,
+    AppOption,
     DomainOption,
     JsonOption,
     RunIdOption,
     TagFilter,
     TypeFilter,
     VersionFilter,
-    WorkflowId,
 )
 from swfkit.cli.session import with_client
 from swfkit.errors import ConfigurationError
@@ -28,10 +29,14 @@ if TYPE_CHECKING:
     from swfkit.client import Client
     from swfkit.replayer import Replayed
 
+_MODULE = re.compile(r"\w[\w.]*(?<!\.json)(:\w*)?")
+
+OptionalId = Annotated[str | None, typer.Argument(metavar="ID", help="The workflow id. It is required.")]
 Files = Annotated[
     list[Path] | None,
     typer.Argument(
-        metavar="[FILES]...", help="History files, or folders of them. With none, the domain's open runs."
+        metavar="FILES",
+        help="History files, or folders such as histories/. With none, the domain's open runs.",
     ),
 ]
 SkipUnknown = Annotated[
@@ -41,18 +46,23 @@ AllowEmpty = Annotated[bool, typer.Option("--allow-empty", help="Succeed even if
 
 
 def replay(
-    target: AppArgument,
+    first: AppArgument = None,
     files: Files = None,
     type: TypeFilter = None,
     version: VersionFilter = None,
     tag: TagFilter = None,
     skip_unknown: SkipUnknown = False,
     allow_empty: AllowEmpty = False,
+    target: AppOption = None,
     domain: DomainOption = None,
 ) -> None:
     """Check that this code can carry on the open runs, or saved ones. It changes nothing."""
     from swfkit.replayer import ReplayError, replay_files, replay_runs
 
+    # By form alone: a package is a folder too, and a check of its files could pass with nothing checked.
+    if first and not _MODULE.fullmatch(first) and target:
+        files, first = [Path(first), *(files or ())], None
+    target = _required(first or target)
     if files and (type or version or tag):
         raise InputError("--type, --version and --tag choose among open runs, so they do not go with files.")
     app = load_app(target) if files else resolve_app(target, domain)
@@ -92,6 +102,12 @@ def replay(
         raise typer.Exit(Exit.NO_RESULT)
 
 
+def _required(target: str | None) -> str:
+    if not target:
+        raise InputError("No App is given. Put MODULE:APP first, pass --app, or set SWFKIT_APP.")
+    return target
+
+
 @contextmanager
 def _bar() -> Iterator[Callable[[int, int], None]]:
     from rich.progress import MofNCompleteColumn, Progress
@@ -106,14 +122,21 @@ def _bar() -> Iterator[Callable[[int, int], None]]:
 
 
 def stack(
-    target: AppArgument,
-    id: WorkflowId,
+    first: AppArgument = None,
+    id: OptionalId = None,
     run_id: RunIdOption = None,
     as_json: JsonOption = False,
+    target: AppOption = None,
     domain: DomainOption = None,
 ) -> None:
     """Replay a run here, and print the source line at which each of its tasks waits."""
     from swfkit import replayer
+
+    if id is None:
+        first, id = None, first
+    if id is None:
+        raise InputError("Give a workflow id, as in: swfkit stack shop:app order-7.")
+    target = _required(first or target)
 
     async def read(client: "Client") -> "Replayed":
         run = client.run(id, run_id=run_id)

@@ -147,6 +147,40 @@ def test_it_takes_the_open_runs_runs_no_activity_and_only_reads(record, deploy, 
     assert ran == []
 
 
+def test_the_app_can_come_from_the_environment_or_an_option(
+    record, deploy, save, invoke, monkeypatch, tmp_path
+):
+    record(deploy(original), "a", "b", "completed")
+    save("a"), save("completed")
+    monkeypatch.chdir(tmp_path)
+    assert invoke("replay --app today:app a.json").stdout == "1 history replays.\n"
+    monkeypatch.setenv("SWFKIT_APP", "today:app")
+    for line in ("replay", "replay ./", "replay a.json completed.json", f"replay {tmp_path}"):
+        assert invoke(line).stdout == "2 histories replay.\n"
+    assert invoke("replay a.json").stdout == "1 history replays.\n"
+    assert site(original, "waits") in invoke("stack a").stdout
+
+
+@pytest.mark.parametrize("app", ["today:app", "today"])
+def test_an_app_argument_wins_over_the_environment(record, deploy, invoke, monkeypatch, tmp_path, app):
+    record(deploy(original), "a")
+    (tmp_path / "today").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SWFKIT_APP", "yesterday:app")
+    assert invoke(f"replay {app}").stdout == "1 history replays.\n"
+    assert site(original, "waits") in invoke(f"stack {app} a").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [("replay", "SWFKIT_APP"), ("stack a", "SWFKIT_APP"), ("stack", "workflow id")],
+)
+def test_a_missing_app_or_id_is_refused_with_advice(invoke, monkeypatch, line, advice):
+    monkeypatch.delenv("SWFKIT_APP", raising=False)
+    done = invoke(line)
+    assert (done.exit_code, advice in done.stderr) == (2, True)
+
+
 def test_local_activities_and_side_effects_do_not_run_either(record, deploy, invoke, rig):
     async def local(step):
         await step.options(local=True)("recorded")
