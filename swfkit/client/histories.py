@@ -61,12 +61,12 @@ class Histories:
 
     async def whole(self, workflow_id: str, run_id: str) -> list[Event]:
         """Every event, oldest first."""
-        pages = self._pages(workflow_id, run_id, {"maximumPageSize": limits.PAGE}, PATIENCE)
+        pages = self._pages(workflow_id, run_id, {"maximumPageSize": limits.PAGE})
         return [event async for page in pages for event in page]
 
     async def first(self, workflow_id: str, run_id: str) -> Event | None:
         """The event that started a run, if it is visible yet."""
-        page = await self._page(workflow_id, run_id, {"maximumPageSize": 1}, PATIENCE)
+        page = await self._page(workflow_id, run_id, {"maximumPageSize": 1})
         return next(iter(page.get("events", ())), None)
 
     async def newest(
@@ -90,24 +90,24 @@ class Histories:
         events: list[Event] = glance.get("events", [])
         if glance.get("nextPageToken") and not done(events):
             events, paging = [], {"maximumPageSize": limits.PAGE, "reverseOrder": True}
-            async for page in self._pages(workflow_id, run_id, paging, PATIENCE):
+            async for page in self._pages(workflow_id, run_id, paging):
                 events += page
                 if done(events):
                     break
         return [event for event in events if event["eventId"] > after]
 
     async def _pages(
-        self, workflow_id: str, run_id: str, paging: dict[str, Any], patience: float
+        self, workflow_id: str, run_id: str, paging: dict[str, Any]
     ) -> AsyncIterator[list[Event]]:
         while True:
-            page = await self._page(workflow_id, run_id, paging, patience)
+            page = await self._page(workflow_id, run_id, paging)
             yield page.get("events", [])
             if not page.get("nextPageToken"):
                 return
             paging = {**paging, "nextPageToken": page["nextPageToken"]}
 
     async def _page(
-        self, workflow_id: str, run_id: str, paging: dict[str, Any], patience: float
+        self, workflow_id: str, run_id: str, paging: dict[str, Any], patience: float = PATIENCE
     ) -> dict[str, Any]:
         domain = self._domain
         params = {"domain": domain, "execution": {"workflowId": workflow_id, "runId": run_id}, **paging}

@@ -17,8 +17,6 @@ from swfkit.protocol.events import Event, event_key
 Action: TypeAlias = Callable[[], object]
 T = TypeVar("T", bound=Task)
 
-_EVENT_KEYS: dict[str, str] = {}
-
 
 def seconds(duration: str | None) -> float:
     """A validated duration as a number."""
@@ -116,7 +114,7 @@ class Service:
 
     def write(self, run: Run, event_type: str, attributes: Wire) -> int:
         """Append an event, and return its id."""
-        key = _EVENT_KEYS.get(event_type) or _EVENT_KEYS.setdefault(event_type, event_key(event_type))
+        key = event_key(event_type)
         event_id = len(run.events) + 1
         event = {"eventId": event_id, "eventTimestamp": self.now, "eventType": event_type, key: attributes}
         run.events.append(event)

@@ -158,8 +158,7 @@ class Text(Converter):
     def __init__(self, fn: Callable[..., Any], name: str) -> None:
         super().__init__(fn, name)
         parameters = list(self._signature.parameters.values())
-        self._returns_none = self._hints.get("return") is type(None)
-        hints = [hint for key, hint in self._hints.items() if key != "return" or not self._returns_none]
+        hints = [hint for key, hint in self._hints.items() if key != "return" or not self.returns_nothing]
         if len(parameters) > 1 or any(p.kind is p.KEYWORD_ONLY for p in parameters) or set(hints) - {str}:
             raise TypeError(
                 f"With converter=Text, {name} must take one str or nothing, and return str or None."
@@ -176,12 +175,12 @@ class Text(Converter):
     def encode_result(self, value: Any) -> str:
         if value is None and self._hints.get("return") is not str:
             return ""
-        if self._returns_none:
+        if self.returns_nothing:
             raise PayloadError(f"{self._name} is declared to return None, so its result would be lost.")
         return self._text(value)
 
     def decode_result(self, text: str | None) -> Any:
-        return None if self._returns_none else text or ""
+        return None if self.returns_nothing else text or ""
 
     def _text(self, value: object) -> str:
         if not isinstance(value, str):

@@ -99,14 +99,14 @@ def _cause(error: BaseException) -> BaseException | None:
     )
 
 
-def to_failure(error: BaseException, depth: int = 0) -> Failure:
+def to_failure(error: BaseException) -> Failure:
     """Describe an exception and its causes. Never raises, however odd they are."""
     first = last = _describe(error)
     seen = {id(error)}
-    while isinstance(cause := _cause(error), Exception) and id(cause) not in seen and depth < _CAUSES:
+    while isinstance(cause := _cause(error), Exception) and id(cause) not in seen and len(seen) <= _CAUSES:
         last.cause = _describe(cause)
         seen.add(id(cause))
-        last, error, depth = last.cause, cause, depth + 1
+        last, error = last.cause, cause
     return first
 
 

@@ -94,12 +94,10 @@ class Transport:
                 raise UnavailableError(message, code=code, resent=resent) from problem
             await self.clock.sleep(min(left, backoff(failures)))
 
-    async def pages(
-        self, operation: str, params: dict[str, Any], *, patience: float = PATIENCE
-    ) -> AsyncIterator[dict[str, Any]]:
+    async def pages(self, operation: str, params: dict[str, Any]) -> AsyncIterator[dict[str, Any]]:
         """Each page of a call's reply."""
         while True:
-            page = await self.call(operation, params, patience=patience)
+            page = await self.call(operation, params)
             yield page
             if not page.get("nextPageToken"):
                 return

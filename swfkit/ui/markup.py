@@ -1,5 +1,6 @@
 """The templates, and how values from a history become text in them."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
@@ -27,14 +28,8 @@ def pretty(payload: str) -> str:
     depth_bound = payload.count("[") + payload.count("{")
     # Indentation grows with depth times lines, so deeply nested JSON stays as it is.
     if depth_bound * (depth_bound + payload.count(",")) <= _INDENT_BUDGET:
-        try:
+        with suppress(msgspec.DecodeError, RecursionError):
             payload = msgspec.json.format(payload)
-        except (msgspec.DecodeError, RecursionError):
-            return _cut(payload)
-    return _cut(payload)
-
-
-def _cut(payload: str) -> str:
     more = len(payload) - SHOWN
     return payload if more <= 0 else f"{payload[:SHOWN]}\n... and {more:,} more characters"
 

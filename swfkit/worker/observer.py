@@ -52,7 +52,7 @@ class PollerStatus:
 
     kind: Literal["activity", "decision"]
     task_list: str
-    state: Literal["starting", "polling", "waiting", "failing", "stopped"]
+    state: Literal["polling", "waiting", "failing", "stopped"]
     """`waiting`: no slot is free, or nothing is cached for the process's own list. `failing`: the last
     poll failed, and the poller is backing off."""
     open_polls: int

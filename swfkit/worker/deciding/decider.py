@@ -58,13 +58,12 @@ class Decider:
         max_cached_runs: int,
         start_local: Callable[..., LocalAttempt],
         report: Callable[[DecisionReport], None],
-        threads: WorkflowThreads | None = None,
     ) -> None:
         self._app, self._transport, self._codecs, self._report = app, transport, codecs, report
         self._capacity = max_cached_runs
         self._cache: OrderedDict[tuple[str, str], Replay] = OrderedDict()
         self._histories = Histories(transport, app.domain)
-        self.threads = threads or WorkflowThreads()
+        self.threads = WorkflowThreads()
         self.locals = LocalActivities(start_local, self.threads, transport.clock)
         self._answers = Answers(app, codecs, transport.clock, self.threads, self.locals, self._histories)
         self.sticky_list = f"swfkit-{uuid.uuid4().hex}" if max_cached_runs else None
