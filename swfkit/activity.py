@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar, cast
 
 from swfkit.definitions.durations import Duration, seconds
 from swfkit.errors import ApplicationError, ContextError
-from swfkit.payloads.values import JsonType
+from swfkit.payloads.values import PROGRESS, JsonType
 
 if TYPE_CHECKING:
     from structlog.typing import FilteringBoundLogger
@@ -39,7 +39,6 @@ T = TypeVar("T")
 _KEYS = uuid.UUID("6f0d5c1e-8a55-4b0e-9d53-2f6b1c7a9e44")
 """Changing this would give the retries of calls in flight another idempotency key."""
 _UNCHANGED: Any = object()
-_progress: JsonType[Any] = JsonType(Any, "the progress")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, slots=True)
@@ -70,7 +69,7 @@ class Info:
     @property
     def progress(self) -> Any:
         """The last progress of an earlier attempt, as plain JSON. None if there was none."""
-        return _progress.decode(self.progress_json or "null")
+        return PROGRESS.decode(self.progress_json or "null")
 
     def progress_as(self, kind: type[T]) -> T | None:
         """The last progress of an earlier attempt, as a `kind`. None if there was none."""
@@ -142,7 +141,7 @@ def heartbeat(progress: Any = _UNCHANGED) -> Coroutine[Any, Any, None]:
     """
     runtime = _async_runtime("heartbeat", "heartbeat_sync")
     if progress is not _UNCHANGED:
-        runtime.record(_progress.encode(progress))
+        runtime.record(PROGRESS.encode(progress))
     return _checkpoint(runtime)
 
 
@@ -150,7 +149,7 @@ def heartbeat_sync(progress: Any = _UNCHANGED) -> None:
     """`heartbeat` for a plain `def`. With no argument, it is a `checkpoint`."""
     runtime = _runtime("heartbeat_sync")
     if progress is not _UNCHANGED:
-        runtime.record(_progress.encode(progress))
+        runtime.record(PROGRESS.encode(progress))
     runtime.check()
 
 

@@ -6,15 +6,12 @@ from swfkit.definitions.functions import Activity
 from swfkit.errors import CancellationRequested, ServiceError, UnknownRunError
 from swfkit.payloads.codecs import Codecs
 from swfkit.payloads.failures import encode_failure, to_failure
-from swfkit.payloads.values import JsonType
+from swfkit.payloads.values import PROGRESS
 from swfkit.protocol import limits
 from swfkit.protocol.names import check_length
 from swfkit.transport.calls import Transport
 
 R = TypeVar("R")
-
-_TOKEN = 1_024
-_progress: JsonType[Any] = JsonType(Any, "the progress")
 
 
 class ActivityToken(Generic[R]):
@@ -31,14 +28,14 @@ class ActivityToken(Generic[R]):
         self._transport = transport
         self._codecs = codecs
         self._activity = activity
-        self._token = check_length("task token", token, _TOKEN)
+        self._token = check_length("task token", token, limits.TASK_TOKEN)
 
     async def heartbeat(self, progress: Any = None) -> None:
         """Restart the heartbeat timeout. Raises `CancellationRequested` once that is requested."""
         members = {}
         if progress is not None:
             members["details"] = await self._encode(
-                _progress.encode(progress), "progress", limits.HEARTBEAT_DETAILS
+                PROGRESS.encode(progress), "progress", limits.HEARTBEAT_DETAILS
             )
         if (await self._call("RecordActivityTaskHeartbeat", members)).get("cancelRequested"):
             raise CancellationRequested

@@ -163,10 +163,14 @@ def fitted(failure: Failure, room: int = _ROOM) -> Failure:
     return failure
 
 
+def summary(failure: Failure, *, confidential: bool) -> str:
+    """A failure for places that codecs do not cover. Its message can quote a payload."""
+    return failure.type if confidential else f"{failure.type}: {failure.message}"
+
+
 def encode_failure(failure: Failure, *, confidential: bool = False) -> tuple[str, str]:
     """`reason` and `details`. Codecs do not cover `reason`, so a confidential one is the type alone."""
-    reason = failure.type if confidential else f"{failure.type}: {failure.message}"
-    return cut(reason, limits.REASON), dump(fitted(failure))
+    return cut(summary(failure, confidential=confidential), limits.REASON), dump(fitted(failure))
 
 
 def decode_failure(reason: str | None, details: str | None) -> Failure:

@@ -146,3 +146,7 @@ def _plain_json(value: Any) -> str:
 def same_value(first: object, second: object) -> bool:
     """Whether two decoded values are equal, even if their classes define no equality."""
     return first == second or difference(first, second) is None
+
+
+PROGRESS: JsonType[Any] = JsonType(Any, "the progress")
+"""The wire form of an activity's progress."""

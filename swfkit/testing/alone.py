@@ -14,24 +14,21 @@ from swfkit.definitions.durations import Duration, seconds
 from swfkit.definitions.functions import Activity
 from swfkit.definitions.resources import Resource, opened
 from swfkit.errors import CancelReason
-from swfkit.payloads.values import JsonType
-from swfkit.protocol import limits
+from swfkit.payloads.values import PROGRESS
 from swfkit.protocol.fields import try_id
 from swfkit.protocol.stored import ActivityMeta
 from swfkit.testing.clock import SkippingClock
 from swfkit.testing.conductor import PATIENCE, Conductor
 from swfkit.testing.failures import Referee
 from swfkit.testing.workers import whereabouts, works
-from swfkit.worker.attempts import Attempt
+from swfkit.worker.attempts import Attempt, consists_of
 from swfkit.worker.background import Background
-from swfkit.worker.execution import PROGRESS_WITH_CODECS, describe
-from swfkit.worker.resources import Resources
+from swfkit.worker.execution import describe, progress_room
+from swfkit.worker.resources import Resources, checked_values
 from swfkit.worker.threads import Threads
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-_progress: JsonType[Any] = JsonType(Any, "the progress")
 
 
 class _WatchedAttempt(Attempt):
@@ -69,10 +66,9 @@ class ActivityRun(Generic[P, R]):
     ) -> None:
         if not isinstance(activity, Activity) or activity.stub:
             raise TypeError(f"Expected an activity that has code, made with @app.activity, not {activity!r}.")
-        if not all(isinstance(key, Resource) for key in resources or ()):
-            raise TypeError("The keys of resources must be the Resource objects themselves.")
-        self._activity, self._app, self._given, self._patience = activity, app, resources or {}, patience
-        earlier = None if progress is None else _progress.encode(progress)
+        self._activity, self._app, self._patience = activity, app, patience
+        self._given = checked_values(resources)
+        earlier = None if progress is None else PROGRESS.encode(progress)
         meta = ActivityMeta(attempt=attempt, call=activity.label, progress=earlier)
         remote = {} if activity.settings.local else {"token": "token", "task_list": "alone"}
         activity_id = try_id(activity.label, attempt)
@@ -135,7 +131,7 @@ class ActivityRun(Generic[P, R]):
             self._attempt.cancel(reason)
 
     def _on_progress(self, progress_json: str) -> None:
-        self.heartbeats.append(_progress.decode(progress_json))
+        self.heartbeats.append(PROGRESS.decode(progress_json))
         if len(self.heartbeats) >= self._cancel_at_heartbeat[0]:
             self.cancel(self._cancel_at_heartbeat[1])
 
@@ -158,8 +154,7 @@ class ActivityRun(Generic[P, R]):
     async def _watch(self, call: functools.partial[Any], resources: Resources, exits: AsyncExitStack) -> Any:
         __tracebackhide__ = True
         clock, referee, threads = self._clock, Referee(), Threads()
-        room = PROGRESS_WITH_CODECS if self._app and self._app.codecs else limits.HEARTBEAT_DETAILS
-        attempt = _WatchedAttempt(self._activity, self.info, clock, room)
+        attempt = _WatchedAttempt(self._activity, self.info, clock, progress_room(self._app))
         attempt.on_progress = self._on_progress
         ended: asyncio.Future[tuple[Any, BaseException | None]] = asyncio.get_running_loop().create_future()
 
@@ -173,7 +168,7 @@ class ActivityRun(Generic[P, R]):
                 attempt.in_thread = False
                 outcome = await value if inspect.isawaitable(value) else value, None
             except BaseException as error:
-                self.deferred = BaseExceptionGroup("", [error]).split(CompletesLater)[1] is None
+                self.deferred = consists_of(error, CompletesLater)
                 outcome = None, None if self.deferred else error
             if not ended.done():
                 ended.set_result(outcome)

@@ -15,14 +15,18 @@ class Pacer:
 
     @property
     def level(self) -> float:
-        """The calls that could be made now; below zero while some are waiting."""
+        """The calls that could be made now; below zero when more than that are waiting or were made."""
         now = self._clock.monotonic()
         self._level = min(self._burst, self._level + (now - self._updated) * self._per_second)
         self._updated = now
         return self._level
 
+    def spend(self) -> None:
+        """Count a call that cannot wait."""
+        self._level = self.level - 1
+
     async def wait(self) -> None:
         """Wait for a turn."""
-        self._level = self.level - 1
+        self.spend()
         if self._level < 0:
             await self._clock.sleep(-self._level / self._per_second)

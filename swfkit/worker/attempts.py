@@ -172,8 +172,8 @@ class Attempt(Cooperation):
 
     def outcome_of(self, error: BaseException) -> Outcome:
         """What it means that `error` escaped."""
-        ours = (CancellationRequested, asyncio.CancelledError) if self._killed else CancellationRequested
-        if self.reason is not None and BaseExceptionGroup("", [error]).split(ours)[1] is None:
+        ours = (CancellationRequested, asyncio.CancelledError) if self._killed else (CancellationRequested,)
+        if self.reason is not None and consists_of(error, *ours):
             return self.stopped()
         return to_failure(error)
 
@@ -194,6 +194,11 @@ class Attempt(Cooperation):
         if isinstance(outcome, Failure):
             return outcome.excuse or "failed"
         return "canceled" if outcome is None else "deferred" if self.deferred else "completed"
+
+
+def consists_of(error: BaseException, *kinds: type[BaseException]) -> bool:
+    """Whether an exception is of these kinds, or is a group that holds nothing else."""
+    return BaseExceptionGroup("", [error]).split(kinds)[1] is None
 
 
 def handed_back(name: str) -> Failure:

@@ -16,10 +16,11 @@ from swfkit.definitions.functions import Activity
 from swfkit.definitions.middleware import Call, through
 from swfkit.definitions.resources import opened
 from swfkit.errors import CancelReason, PayloadError
+from swfkit.payloads.failures import summary
 from swfkit.protocol import limits
 from swfkit.protocol.fields import split_try
 from swfkit.protocol.stored import ActivityMeta, Failure
-from swfkit.worker.attempts import Attempt, Outcome, hopeless
+from swfkit.worker.attempts import Attempt, Outcome, consists_of, hopeless
 from swfkit.worker.background import Background, log
 from swfkit.worker.limits import Gate
 from swfkit.worker.observer import ActivityOutcome, ActivityReport
@@ -31,10 +32,15 @@ if TYPE_CHECKING:
 
 Function = Callable[..., Any]
 
-PROGRESS_WITH_CODECS = 1_280
+_PROGRESS_WITH_CODECS = 1_280
 """Base64 adds a third to a heartbeat's details, and encryption a header."""
 _QUEUE_SHARE = 0.25
 """The part of its `start_to_close` that an attempt may spend waiting to begin."""
+
+
+def progress_room(app: App | None) -> int:
+    """The bytes that an attempt's progress may take."""
+    return _PROGRESS_WITH_CODECS if app and app.codecs else limits.HEARTBEAT_DETAILS
 
 
 def describe(activity: Activity[..., Any], meta: ActivityMeta, activity_id: str, **where: Any) -> Info:
@@ -102,8 +108,7 @@ class Executor:
         self, activity: Activity[..., Any], info: Info, load: Callable[[Attempt], Awaitable[tuple[str, Any]]]
     ) -> Attempt:
         """Start an attempt. `load` runs first, in its task, and returns its input and meta."""
-        room = PROGRESS_WITH_CODECS if self._app.codecs else limits.HEARTBEAT_DETAILS
-        attempt = Attempt(activity, info, self._clock, room)
+        attempt = Attempt(activity, info, self._clock, progress_room(self._app))
         self.attempts[attempt] = None
         attempt.task = self._background.spawn(self._run(attempt, load))
         attempt.task.add_done_callback(lambda _: self._ended(attempt))
@@ -197,7 +202,7 @@ class Executor:
             # A plain decorator hides that the function under it is an async def.
             return await value if inspect.isawaitable(value) else value
         except BaseException as error:
-            if BaseExceptionGroup("", [error]).split(CompletesLater)[1] is not None:
+            if not consists_of(error, CompletesLater):
                 raise
             attempt.deferred = True
 
@@ -213,7 +218,7 @@ class Executor:
         """Log and report how an attempt ended."""
         info = attempt.info
         if isinstance(outcome, Failure) and not outcome.excuse and verdict == "failed":
-            error = outcome.type if self._confidential else f"{outcome.type}: {outcome.message}"
+            error = summary(outcome, confidential=self._confidential)
             details = {"traceback": outcome.traceback} if outcome.traceback else {}
             log.warning("An activity failed", **info.log_fields, error=error, **details)
         elif verdict == "deferred":

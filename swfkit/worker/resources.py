@@ -9,6 +9,13 @@ from swfkit.definitions.resources import Resource, opened
 from swfkit.worker.background import log_fault
 
 
+def checked_values(given: Mapping[Resource[Any], Any] | None) -> dict[Resource[Any], Any]:
+    """A copy of a `resources=` argument, if its keys are resources."""
+    if not all(isinstance(key, Resource) for key in given or ()):
+        raise TypeError("The keys of resources must be the Resource objects themselves.")
+    return dict(given or {})
+
+
 class Resources:
     """Opens resources in order, on first need, and closes them in reverse.
 

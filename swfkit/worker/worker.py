@@ -7,19 +7,21 @@ import functools
 import os
 import socket
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import anyio
 
 from swfkit.definitions.app import App
 from swfkit.definitions.durations import Duration, seconds
 from swfkit.definitions.functions import Activity, Definition
+from swfkit.definitions.options import check_choice
 from swfkit.definitions.resources import Resource
 from swfkit.errors import ConfigurationError
 from swfkit.protocol import limits
 from swfkit.protocol.names import check_length, check_name, cut
 from swfkit.worker.attempts import Attempt
 from swfkit.worker.observer import Observer, WorkerStatus
+from swfkit.worker.resources import checked_values
 from swfkit.worker.session import Plan, Session
 from swfkit.worker.signals import stop_on_signals
 
@@ -82,12 +84,9 @@ class Worker:
     ) -> None:
         if not isinstance(app, App) or not hasattr(client, "transport"):
             raise TypeError("Use Worker(app, client), with the client from `async with swfkit.connect(app)`.")
-        if roles not in get_args(Roles):
-            raise ValueError(f"roles must be 'both', 'deciders' or 'activities', not {roles!r}.")
+        check_choice("roles", roles, Roles)
         if isinstance(task_lists, str):
             raise TypeError(f"task_lists must be a list of names, such as [{task_lists!r}].")
-        if not all(isinstance(key, Resource) for key in resources or ()):
-            raise TypeError("The keys of resources must be the Resource objects themselves.")
         if identity is None:
             identity = cut(f"{os.getpid()}@{socket.gethostname()}", limits.NAME)
         self.app = app
@@ -98,7 +97,7 @@ class Worker:
             "max_activities": _count("max_activities", max_activities, 1),
             "max_decisions": _count("max_decisions", max_decisions, 1),
             "max_cached_runs": _count("max_cached_runs", max_cached_runs, 0),
-            "resources": dict(resources or {}),
+            "resources": checked_values(resources),
             "register": register,
             "grace": seconds("grace", grace),
             "identity": check_length("identity", identity),

@@ -9,7 +9,7 @@ from swfkit.definitions.app import App
 from swfkit.definitions.options import WorkflowOptions
 from swfkit.errors import CodecUnavailableError, PayloadTooLargeError, SwfkitError, UnavailableError
 from swfkit.payloads.codecs import Codecs
-from swfkit.payloads.failures import fitted, to_failure
+from swfkit.payloads.failures import fitted, summary, to_failure
 from swfkit.protocol import limits, stored
 from swfkit.protocol.events import Decision, Event
 from swfkit.replay import Outgoing, Plan, Replay, carry
@@ -125,10 +125,10 @@ class Answers:
             context.status = "delayed"
             log.warning("The run is delayed", error=str(error))
         else:
-            # An exception's message can quote a payload.
-            summary = failure.type if self.codecs.confidential else f"{failure.type}: {failure.message}"
             log.error(
-                "The run is stalled until its code is fixed", error=summary, traceback=failure.traceback
+                "The run is stalled until its code is fixed",
+                error=summary(failure, confidential=self.codecs.confidential),
+                traceback=failure.traceback,
             )
         failure = fitted(failure, _ERROR_ROOM)
         try:

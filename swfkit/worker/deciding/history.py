@@ -1,17 +1,14 @@
 """Fetching the events of a decision task."""
 
-import math
 from typing import Any
 
 from swfkit.errors import UnavailableError
 from swfkit.protocol import limits
 from swfkit.protocol.events import Event
 from swfkit.transport.calls import Transport, backoff
+from swfkit.transport.pacing import Pacer
 
 _LAG_TRIES = 8
-_PER_SECOND = 10
-"""This process's share of the account's 60 history calls a second."""
-_BURST = 100
 
 
 class Histories:
@@ -19,13 +16,13 @@ class Histories:
 
     def __init__(self, transport: Transport, domain: str) -> None:
         self._transport, self._domain = transport, domain
-        self._repaid = -math.inf
-        """When the quota will have regained what has been read."""
+        self._quota = Pacer(transport.clock, per_second=10, burst=100)
+        """This process's share of the account's 60 history calls a second."""
 
     @property
     def busy(self) -> bool:
         """Whether cache misses have used this process's share, so that polls should bring whole histories."""
-        return self._repaid - self._transport.clock.monotonic() > _BURST / _PER_SECOND
+        return self._quota.level < 0
 
     async def of_task(self, task: dict[str, Any], poll: dict[str, Any]) -> list[Event]:
         """Every page of a task. They may begin after the first event, but they end at the task's own."""
@@ -46,7 +43,7 @@ class Histories:
             events: list[Event] = []
             params = {"domain": self._domain, "execution": execution, "maximumPageSize": limits.PAGE}
             async for page in self._transport.pages("GetWorkflowExecutionHistory", params):
-                self._repaid = max(self._repaid, clock.monotonic()) + 1 / _PER_SECOND
+                self._quota.spend()
                 events += page["events"]
                 if through is not None and _spans(events, 1, through):
                     return events[:through]
