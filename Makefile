@@ -8,7 +8,7 @@ demo: $(DEMO_VENV)/installed
 	$(DEMO_VENV)/bin/python -m examples.order_processing.demo
 
 test: $(VENV)/installed
-	$(VENV)/bin/python -m pytest -n auto --maxprocesses 4 -rs
+	$(VENV)/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal -rs
 
 lint: $(VENV)/installed
 	$(VENV)/bin/ruff check .

@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -12,3 +13,8 @@ def recordings():
     if not files:
         pytest.skip("no recordings of the real service beside the checkout")
     return files
+
+
+def pytest_collection_finish():
+    # Otherwise each full collection walks every imported module and collected test.
+    gc.freeze()
