@@ -1,11 +1,10 @@
 """A run and the runs that it continued as."""
 
-import dataclasses
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any
 
 from swfkit.client import responses, visibility
 from swfkit.client.histories import LAG, Histories
+from swfkit.client.messages import Message
 from swfkit.client.visibility import Filter
 from swfkit.errors import ServiceError, UnavailableError, UnknownRunError
 from swfkit.protocol import stored
@@ -16,17 +15,6 @@ Enough = Callable[[list[Event]], object]
 
 _RESEND_SECONDS = stored.DEDUPE_SECONDS / 4
 """With one last try on top, this ends well before the receiver forgets a signal's id."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Message:
-    """A signal, cancel request or termination."""
-
-    operation: str
-    members: dict[str, Any]
-    recorded_as: Callable[[Event], bool]
-    """Recognises the event that it leaves in a history."""
-    repeatable: bool = True
 
 
 class Chain:

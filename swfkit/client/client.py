@@ -10,14 +10,15 @@ from functools import cached_property
 from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
 from swfkit.client import registration, responses, visibility
-from swfkit.client.chains import Chain, Message
+from swfkit.client.chains import Chain
 from swfkit.client.histories import Histories
-from swfkit.client.runs import Run, signal_message
+from swfkit.client.messages import Message, encoded_signal
+from swfkit.client.runs import Run
 from swfkit.client.starting import Start, new_token
 from swfkit.client.tokens import ActivityToken
 from swfkit.client.visibility import Filter, FilterKeywords, RunInfo
-from swfkit.definitions.app import App
-from swfkit.definitions.functions import Activity, Definition, Workflow
+from swfkit.definitions.app import App, checked_app
+from swfkit.definitions.functions import Activity, Definition, Workflow, checked_workflow
 from swfkit.definitions.middleware import Call, through
 from swfkit.definitions.options import WorkflowKeywords, WorkflowOptions
 from swfkit.definitions.signals import Signal
@@ -123,8 +124,7 @@ class Client:
             return await self._start(call, workflow, input, Carried(signals=[(signal.name, text)]))
 
         async def send() -> str:
-            encoded = await self.codecs.encode(text, f"The signal {signal.name}", foreign=signal.foreign)
-            message = signal_message(signal.name, encoded, repeatable=not signal.foreign)
+            message = await encoded_signal(self.codecs, signal.name, text, foreign=signal.foreign)
             return await self._open_or_new(call, workflow, start, message)
 
         return await self._through(call, workflow, send)
@@ -282,13 +282,6 @@ class Client:
         return run.run_id
 
 
-def checked_workflow(workflow: Workflow[P, R]) -> Workflow[P, R]:
-    """The argument, if it is a workflow type."""
-    if not isinstance(workflow, Workflow):
-        raise TypeError(f"Expected a function decorated with @app.workflow, not {workflow!r}.")
-    return workflow
-
-
 def _required_id(workflow: Workflow[..., Any]) -> str:
     if workflow.settings.id is None:
         raise ValueError(f"This call needs a workflow id: pass {workflow.name}.options(id=...).")
@@ -309,8 +302,7 @@ async def connect(
     """
     from swfkit.transport.aws import Aws, open_wire
 
-    if not isinstance(app, App):
-        raise TypeError(f"Expected a swfkit.App, such as swfkit.App(domain=...), not {app!r}.")
+    checked_app(app)
     if stand_ins and endpoint_url is None:
         yield await stand_ins[-1](app)
         return

@@ -1,12 +1,23 @@
 """A close, a stall or a reply, as the value or error that the caller gets."""
 
+from typing import Any, TypeVar
+
 import msgspec
 
-from swfkit.errors import CodecUnavailableError, PayloadError, WorkflowError, WorkflowStalledError
+from swfkit.definitions.signals import Request
+from swfkit.errors import (
+    CodecUnavailableError,
+    PayloadError,
+    RequestRejectedError,
+    WorkflowError,
+    WorkflowStalledError,
+)
 from swfkit.payloads.codecs import Codecs
 from swfkit.payloads.failures import decode_failure, to_exception
 from swfkit.protocol import stored
 from swfkit.protocol.events import CLOSE_STATUS, Event, attributes
+
+Out = TypeVar("Out")
 
 
 async def _failure(codecs: Codecs, reason: str | None, details: str | None) -> stored.Failure:
@@ -59,3 +70,10 @@ async def reply(codecs: Codecs, workflow_id: str, details: str) -> stored.Reply:
         return msgspec.json.decode(await codecs.decode(details), type=stored.Reply)
     except msgspec.DecodeError as error:
         raise PayloadError(f"Cannot decode the answer from {workflow_id}: {error}") from None
+
+
+def answer(request: Request[Any, Out], reply: stored.Reply) -> Out:
+    """The value in a reply. Raises `RequestRejectedError` if the workflow rejected the request."""
+    if reply.failure:
+        raise RequestRejectedError(reply.failure.message, data=reply.failure.data)
+    return request.answer_type.decode(reply.result or "null")

@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast, overload
 
 from swfkit.client import outcomes, responses
-from swfkit.client.chains import Chain, Message
+from swfkit.client.chains import Chain
 from swfkit.client.deadlines import within
+from swfkit.client.messages import Message, encoded_signal, signal_message
 from swfkit.client.starting import new_token
 from swfkit.definitions.durations import Duration
 from swfkit.definitions.functions import Workflow
@@ -28,19 +29,6 @@ if TYPE_CHECKING:
 R_co = TypeVar("R_co", covariant=True)
 T = TypeVar("T")
 Out = TypeVar("Out")
-
-
-def signal_message(name: str, text: str, *, repeatable: bool) -> Message:
-    """The message that sends a signal whose `input` is ready."""
-
-    def recorded_as(event: Event) -> bool:
-        members = attributes(event)
-        return event["eventType"] == "WorkflowExecutionSignaled" and (
-            (members.get("signalName"), members.get("input", "")) == (name, text)
-        )
-
-    members = {"signalName": name, **({"input": text} if text else {})}
-    return Message("SignalWorkflowExecution", members, recorded_as, repeatable)
 
 
 class Run(Generic[R_co]):
@@ -129,8 +117,7 @@ class Run(Generic[R_co]):
         await self._through("signal", lambda: self._signal(signal.name, text, foreign=signal.foreign))
 
     async def _signal(self, name: str, text: str, *, foreign: bool = False) -> None:
-        text = await self._client.codecs.encode(text, f"The signal {name}", foreign=foreign)
-        await self._chain.deliver(signal_message(name, text, repeatable=not foreign))
+        await self._chain.deliver(await encoded_signal(self._client.codecs, name, text, foreign=foreign))
 
     async def cancel(self) -> None:
         """Ask the run to cancel. The workflow can clean up first, or decline."""
@@ -183,9 +170,7 @@ class Run(Generic[R_co]):
                 run_id, events = await self._chain.end()
                 await self._signal(request.name, text)
                 reply = await self._reply(request_id, run_id, after=events[0]["eventId"])
-            if reply.failure:
-                raise RequestRejectedError(reply.failure.message, data=reply.failure.data)
-            return request.answer_type.decode(reply.result or "null")
+            return outcomes.answer(request, reply)
 
         return await self._through("request", ask)
 

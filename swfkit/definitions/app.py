@@ -227,5 +227,12 @@ class App:
             includer._add(item)
 
 
+def checked_app(app: App) -> App:
+    """The argument, if it is an app."""
+    if not isinstance(app, App):
+        raise TypeError(f"Expected a swfkit.App, such as swfkit.App(domain=...), not {app!r}.")
+    return app
+
+
 def _decorate(fn: Any, define: Callable[[Any], Any]) -> Any:
     return define if fn is None else define(fn)

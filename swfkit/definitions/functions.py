@@ -148,3 +148,10 @@ class Workflow(Definition[WorkflowOptions], Generic[P, R_co]):
     def _runtime(self) -> Runtime:
         runtime: Runtime = current(self.name, "To start a run, use client.start(workflow, ...).")
         return runtime
+
+
+def checked_workflow(workflow: Workflow[P, R_co]) -> Workflow[P, R_co]:
+    """The argument, if it is a workflow type."""
+    if not isinstance(workflow, Workflow):
+        raise TypeError(f"Expected a function decorated with @app.workflow, not {workflow!r}.")
+    return workflow

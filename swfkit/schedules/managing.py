@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, ParamSpec
 
 from swfkit.client import Client, Run, RunInfo
-from swfkit.client.client import checked_workflow
-from swfkit.definitions.functions import Workflow
+from swfkit.definitions.functions import Workflow, checked_workflow
 from swfkit.errors import AlreadyStartedError, ConfigurationError, UnknownRunError
 from swfkit.protocol.events import attributes
 from swfkit.protocol.names import check_name

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack
 from typing import Any, ParamSpec, Self, TypeVar, overload
 
 from swfkit.client import Client, Run
-from swfkit.definitions.app import App
+from swfkit.definitions.app import App, checked_app
 from swfkit.definitions.functions import Activity, Definition, Workflow
 from swfkit.local import LocalSWF, RunView
 from swfkit.payloads.codecs import Codecs
@@ -120,8 +120,7 @@ class Harness(Waiting):
     async def connect(self, app: App) -> Client:
         """A client alone, with no worker."""
         __tracebackhide__ = True
-        if not isinstance(app, App):
-            raise TypeError(f"Expected a swfkit.App, such as swfkit.App(domain=...), not {app!r}.")
+        checked_app(app)
         self._enter()
         client, wire = await self._client(app)
         self._apps.insert(0, (app, client.codecs))

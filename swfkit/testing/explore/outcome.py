@@ -49,8 +49,8 @@ async def answers(sent: Mapping[str, Message], runs: Sequence[RunView], codecs: 
             id = marker["markerName"].removeprefix(stored.REPLY_MARKER)
             if id in requests and marker["decisionTaskCompletedEventId"] in effective:
                 reply = await outcomes.reply(codecs, run.workflow_id, marker.get("details", ""))
-                if reply.failure:
-                    found[id] = RequestRejectedError(reply.failure.message, data=reply.failure.data)
-                else:
-                    found[id] = requests[id].answer_type.decode(reply.result or "null")
+                try:
+                    found[id] = outcomes.answer(requests[id], reply)
+                except RequestRejectedError as rejection:
+                    found[id] = rejection
     return list(found.values())

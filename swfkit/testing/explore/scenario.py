@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from swfkit.definitions.app import App
-from swfkit.definitions.functions import Workflow
+from swfkit.definitions.functions import Workflow, checked_workflow
 from swfkit.definitions.resources import Resource
 from swfkit.definitions.signals import Request, Signal
 from swfkit.testing.explore.outcome import Message, Outcome
@@ -31,8 +31,7 @@ class Scenario:
     max_steps: int
 
     def __post_init__(self) -> None:
-        if not isinstance(workflow := self.workflow, Workflow):
-            raise TypeError(f"Expected a function decorated with @app.workflow, not {workflow!r}.")
+        workflow = checked_workflow(self.workflow)
         declared = self.app.workflows.get((workflow.name, workflow.version))
         if declared is None or declared.stub:
             raise ValueError(f"This app does not implement {workflow!r}. Pass the app that does.")

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from swfkit.client import Client, outcomes
-from swfkit.client.runs import signal_message
+from swfkit.client.messages import encoded_signal
 from swfkit.definitions.functions import Definition
 from swfkit.definitions.resources import opened
 from swfkit.errors import ConfigurationError, ServiceError, WorkflowError
@@ -251,8 +251,7 @@ class World:
 
     async def _signal(self, id: str, signal: Any, value: Any) -> None:
         text, foreign = signal.encode(value, id), getattr(signal, "foreign", False)
-        text = await self.client.codecs.encode(text, f"The signal {signal.name}", foreign=foreign)
-        message = signal_message(signal.name, text, repeatable=False)
+        message = await encoded_signal(self.client.codecs, signal.name, text, foreign=foreign)
         self.swf.call(
             message.operation, {"domain": self.root.domain, "workflowId": self._id, **message.members}
         )
