@@ -37,7 +37,7 @@ def schedule(batch: Batch, asked: Wire) -> None:
     run.activities[activity_id] = task
     run.latest_activity_scheduled = service.now
     service.offer(task)
-    _start_clocks(service, task, "SCHEDULE_TO_START", "SCHEDULE_TO_CLOSE")
+    start_clocks(service, task, "SCHEDULE_TO_START", "SCHEDULE_TO_CLOSE")
 
 
 def _obstacle(batch: Batch, activity_id: str) -> str | None:
@@ -48,7 +48,7 @@ def _obstacle(batch: Batch, activity_id: str) -> str | None:
     return batch.throttled("ACTIVITY_CREATION_RATE_EXCEEDED")
 
 
-def _start_clocks(service: Service, task: ActivityTask, *timeout_types: str) -> None:
+def start_clocks(service: Service, task: ActivityTask, *timeout_types: str) -> None:
     """Start these clocks afresh. Only the one that ends first needs a deadline."""
     due = task.due
     for timeout_type in timeout_types:
@@ -64,7 +64,7 @@ def start(service: Service, task: ActivityTask, params: Wire) -> Wire:
     service.hand_out(task, "ActivityTaskStarted", params.get("identity"))
     task.run.latest_activity_started_id = task.started_id
     del task.due["SCHEDULE_TO_START"]
-    _start_clocks(service, task, "START_TO_CLOSE", "HEARTBEAT")
+    start_clocks(service, task, "START_TO_CLOSE", "HEARTBEAT")
     response = {
         "taskToken": task.token,
         "activityId": task.settings["activityId"],
@@ -99,7 +99,7 @@ def heartbeat(service: Service, params: Wire) -> Wire:
     task = service.started_task(params["taskToken"], ActivityTask)
     service.throttle("RecordActivityTaskHeartbeat", task.run)
     task.details = params.get("details")
-    _start_clocks(service, task, "HEARTBEAT")
+    start_clocks(service, task, "HEARTBEAT")
     return {"cancelRequested": bool(task.cancel_requested_id)}
 
 

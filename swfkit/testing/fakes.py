@@ -5,13 +5,15 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
+from swfkit.definitions.app import App
 from swfkit.definitions.functions import Activity, Definition, Workflow
 
 Function = Callable[..., Any]
 D = TypeVar("D", bound=Definition[Any])
 
 
-def _key(definition: Definition[Any]) -> tuple[bool, str, str]:
+def type_key(definition: Definition[Any]) -> tuple[bool, str, str]:
+    """Whether it is a workflow, and its name and version."""
     return isinstance(definition, Workflow), definition.name, definition.version
 
 
@@ -50,6 +52,13 @@ def lambda_handler(definition: Definition[Any], fn: Function) -> Callable[[str],
     return handle
 
 
+def copy_of(app: App) -> App:
+    """A copy whose types can be replaced."""
+    app = copy.copy(app)
+    app.activities, app.workflows = dict(app.activities), dict(app.workflows)
+    return app
+
+
 class Fakes:
     """The fakes of one test. Arguments and results still go through the real definition's types."""
 
@@ -58,7 +67,7 @@ class Fakes:
 
     def add(self, definition: Definition[Any], fn: Function) -> None:
         """Replace a type's function, or an earlier fake."""
-        self._fakes[_key(definition)] = definition, fn
+        self._fakes[type_key(definition)] = definition, fn
 
     def definitions(self) -> list[Definition[Any]]:
         """The types that are faked."""
@@ -66,11 +75,22 @@ class Fakes:
 
     def function(self, definition: Definition[Any]) -> Function | None:
         """A type's fake, if it has one."""
-        return self._fakes.get(_key(definition), (None, None))[1]
+        return self._fakes.get(type_key(definition), (None, None))[1]
 
-    def stand_in(self, declared: D) -> D:
+    def install(
+        self, app: App, faked: Definition[Any], *, undeclared: bool = False
+    ) -> Definition[Any] | None:
+        """Put a fake in place of an app's type, and return that type. `undeclared` adds one that it lacks."""
+        table: dict[Any, Any] = app.workflows if isinstance(faked, Workflow) else app.activities
+        key = faked.name, faked.version
+        declared: Definition[Any] | None = table.get(key)
+        if declared or undeclared:
+            table[key] = self._stand_in(declared or faked)
+        return declared
+
+    def _stand_in(self, declared: D) -> D:
         """A faked type as a worker should see it: no stub, so that it registers and polls for it."""
-        other, fn = copy.copy(declared), self._fakes[_key(declared)][1]
+        other, fn = copy.copy(declared), self._fakes[type_key(declared)][1]
         other.stub = False
         if isinstance(declared, Workflow):
 

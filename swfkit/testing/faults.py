@@ -8,6 +8,7 @@ from typing import Any, Literal, TypedDict, Unpack
 from swfkit.definitions.functions import Definition, Workflow
 from swfkit.local import LocalSWF
 from swfkit.local.operations import OPERATIONS
+from swfkit.testing.fakes import type_key
 from swfkit.transport.calls import POLLS
 
 Effect = Literal["throttle", "500", "reset", "time out", "crash", "crash and restart"]
@@ -165,7 +166,7 @@ class Faults:
                 continue
             if each.effect.startswith("crash") and not by_worker:
                 continue
-            if (of := each.of) and self._types.get(token) != (isinstance(of, Workflow), of.name, of.version):
+            if each.of and self._types.get(token) != type_key(each.of):
                 continue
             if each.skip:
                 each.skip -= 1

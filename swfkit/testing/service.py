@@ -49,7 +49,7 @@ class SkippingSWF(LocalSWF):
     def heard_at(self, task: ActivityTask, time: float) -> None:
         """Take it that a task's last heartbeat comes at this time; infinity for one that never stops."""
         task.due["HEARTBEAT"] = time + seconds(task.settings["heartbeatTimeout"])
-        activities._start_clocks(self._service, task)
+        activities.start_clocks(self._service, task)
 
     def next_work(self) -> float:
         """When a timer, timeout or delivery next falls due."""

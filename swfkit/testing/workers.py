@@ -1,18 +1,17 @@
 """The real worker, with fakes, and with what a test needs to know of its insides."""
 
 import asyncio
-import copy
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from swfkit.client import Client
-from swfkit.definitions.functions import Activity, Definition, Workflow
+from swfkit.definitions.functions import Activity, Definition
 from swfkit.definitions.middleware import Call, Proceed
 from swfkit.testing import awaits
 from swfkit.testing.awaits import State
 from swfkit.testing.clock import WatchedClock
-from swfkit.testing.fakes import Fakes
+from swfkit.testing.fakes import Fakes, copy_of
 from swfkit.testing.wires import TappedWire
 from swfkit.worker import Worker
 from swfkit.worker.attempts import Attempt
@@ -63,8 +62,7 @@ class ServedWorker(Worker):
         on_decision: Callable[[DecisionReport], None],
         options: dict[str, Any],
     ) -> None:
-        app = copy.copy(client.app)
-        app.activities, app.workflows = dict(app.activities), dict(app.workflows)
+        app = copy_of(client.app)
 
         async def innermost(call: Call, proceed: Proceed) -> Any:
             if call.kind == "activity":
@@ -84,14 +82,7 @@ class ServedWorker(Worker):
 
     def adopt(self, definition: Definition[Any]) -> Definition[Any] | None:
         """Run the fake of a type from now on. Returns the type as the app declares it, if it does."""
-        table: dict[Any, Any] = (
-            self.app.workflows if isinstance(definition, Workflow) else self.app.activities
-        )
-        key = definition.name, definition.version
-        declared: Definition[Any] | None = table.get(key)
-        if declared is not None:
-            table[key] = self._fakes.stand_in(declared)
-        return declared
+        return self._fakes.install(self.app, definition)
 
     def implementation(self, activity: Activity[..., Any]) -> Callable[..., Any] | None:
         """The activity's fake, if it has one."""

@@ -40,7 +40,9 @@ def _can_run_out(retry: Retry) -> bool:
 class _Leases(Heartbeats):
     """Leases that never heartbeat by themselves: when an activity hears of a cancellation is a move."""
 
-    by_token: dict[str | None, Lease]
+    def __init__(self, client: Client, background: Background) -> None:
+        super().__init__(client.transport, client.codecs, background)
+        self.by_token: dict[str | None, Lease] = {}
 
     def add(self, lease: Lease) -> None:
         self.by_token[lease.attempt.info.token] = lease
@@ -105,8 +107,7 @@ class Activities:
             report=lambda _: None,
             on_room=lambda: None,
         )
-        self._leases = _Leases(client.transport, client.codecs, background)
-        self._leases.by_token = {}
+        self._leases = _Leases(client, background)
         self._tasks = ActivityTasks(scenario.app, self.executor, self._leases, lambda _: None)
         self._jobs: dict[str, _Job] = {}
         self._locals: dict[_Local, None] = {}

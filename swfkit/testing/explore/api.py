@@ -14,12 +14,12 @@ from swfkit.definitions.functions import Activity, Workflow
 from swfkit.definitions.resources import Resource
 from swfkit.payloads.codecs import Codecs, open_codecs
 from swfkit.testing.explore.outcome import Message, Outcome
-from swfkit.testing.explore.scenario import Scenario, with_fakes
+from swfkit.testing.explore.scenario import Scenario
 from swfkit.testing.explore.schedules import Course, Schedule
 from swfkit.testing.explore.search import Search, shrink
 from swfkit.testing.explore.stage import Stage
 from swfkit.testing.explore.world import EndlessError, NoProgressError, World
-from swfkit.testing.fakes import Fakes, check_fake
+from swfkit.testing.fakes import Fakes, check_fake, copy_of, is_lambda
 from swfkit.testing.reports import report
 from swfkit.timeline.text import printable
 
@@ -91,7 +91,7 @@ def explore(
         check_fake(definition, function)
         faked.add(definition, function)
     scenario = Scenario(
-        app=with_fakes(app, faked),
+        app=_with_fakes(app, faked),
         workflow=workflow,
         args=args,
         kwargs=kwargs or {},
@@ -112,6 +112,15 @@ def explore(
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
+
+
+def _with_fakes(app: App, fakes: Fakes) -> App:
+    """A copy of `app` that implements the faked types, even those that it does not declare."""
+    app = copy_of(app)
+    for faked in fakes.definitions():
+        if not is_lambda(faked):
+            fakes.install(app, faked, undeclared=True)
+    return app
 
 
 class _Explorer:

@@ -1,6 +1,5 @@
 """What is explored."""
 
-import copy
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,7 +9,7 @@ from swfkit.definitions.functions import Workflow, checked_workflow
 from swfkit.definitions.resources import Resource
 from swfkit.definitions.signals import Request, Signal
 from swfkit.testing.explore.outcome import Message, Outcome
-from swfkit.testing.fakes import Fakes, is_lambda
+from swfkit.testing.fakes import Fakes
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,15 +42,3 @@ class Scenario:
         for resource, make in self.resources.items():
             if not callable(make):
                 raise TypeError(f"Each schedule needs a fresh {resource!r}: give a function that makes one.")
-
-
-def with_fakes(app: App, fakes: Fakes) -> App:
-    """A copy of `app` that implements the faked types."""
-    app = copy.copy(app)
-    app.activities, app.workflows = dict(app.activities), dict(app.workflows)
-    for faked in fakes.definitions():
-        if not is_lambda(faked):
-            table: dict[Any, Any] = app.workflows if isinstance(faked, Workflow) else app.activities
-            key = faked.name, faked.version
-            table[key] = fakes.stand_in(table.get(key, faked))
-    return app
