@@ -1,5 +1,6 @@
 """Input from the command line, a file or standard input, checked against the app's types."""
 
+import inspect
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -9,10 +10,11 @@ from typing import Any, TypeVar
 
 from swfkit.cli.exits import InputError
 from swfkit.definitions.app import App
-from swfkit.definitions.functions import Definition
+from swfkit.definitions.functions import Definition, Workflow
 from swfkit.definitions.signals import Channel
 from swfkit.errors import PayloadError
 from swfkit.payloads.codecs import MAX_DECODED
+from swfkit.payloads.converters import Arguments, Json
 
 D = TypeVar("D", bound=Definition[Any])
 C = TypeVar("C", bound=Channel[Any])
@@ -106,6 +108,26 @@ def _missing(given: Any, sent: Any, path: str) -> Iterator[tuple[dict[str, Any],
     elif isinstance(given, list) and isinstance(sent, list):
         for first, second in zip(given, sent, strict=False):
             yield from _missing(first, second, f"{path}[]")
+
+
+def typed_arguments(workflow: Workflow[..., Any], text: str) -> Arguments:
+    """The arguments in an input, checked against the workflow's types. Defaults are left to the receiver."""
+    converter = workflow.converter
+    if not isinstance(converter, Json):
+        return converter.decode_input(text)
+
+    def given(text: str) -> Arguments:
+        args, kwargs = converter.decode_input(text)
+        names, bound = json.loads(text), inspect.signature(workflow.fn).bind(*args, **kwargs)
+        for name, parameter in reversed([*bound.signature.parameters.items()]):
+            if name not in names:
+                del bound.arguments[name]
+            elif parameter.kind is parameter.POSITIONAL_ONLY:
+                break  # No call can pass this one without those before it.
+        return bound.args, bound.kwargs
+
+    check_typed(text or "{}", lambda text: converter.encode_input(*given(text)))
+    return given(text or "{}")
 
 
 def definition(definitions: Iterable[D], name: str, version: str | None, what: str) -> D:

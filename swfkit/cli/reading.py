@@ -24,6 +24,26 @@ if TYPE_CHECKING:
 
 _WAITS_SHOWN = 20
 _QUEUED_TOO_LONG = 60
+_FACTS = (
+    "status",
+    "type",
+    "version",
+    "task_list",
+    "tags",
+    "started",
+    "closed",
+    "cancel_requested",
+    "event_count",
+    "parent",
+    "continued_from",
+    "continued_as",
+    "stall",
+    "decision",
+    "waiting",
+    "unsent",
+    "unread",
+    "failure",
+)
 
 
 def describe(
@@ -56,34 +76,10 @@ def describe(
 
 
 def _summary(run: "Run[Any]", timeline: "Timeline") -> dict[str, Any]:
-    facts = (
-        *(
-            "status",
-            "type",
-            "version",
-            "task_list",
-            "tags",
-            "started",
-            "closed",
-            "cancel_requested",
-            "event_count",
-        ),
-        *(
-            "parent",
-            "continued_from",
-            "continued_as",
-            "stall",
-            "decision",
-            "waiting",
-            "unsent",
-            "unread",
-            "failure",
-        ),
-    )
     return {
         "id": run.id,
         "run_id": run.run_id,
-        **{name: getattr(timeline, name) for name in facts},
+        **{name: getattr(timeline, name) for name in _FACTS},
         **{name: output.payload(getattr(timeline, name)) for name in ("input", "state", "result", "details")},
     }
 

@@ -2,8 +2,7 @@
 
 import linecache
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -69,7 +68,7 @@ def replay(
     results: Sequence[Replayed]
     failure = None
     try:
-        with _bar() as progress:
+        with output.progress_bar("Replaying") as progress:
             if files:
                 results = replay_files(app, files, skip_unknown=skip_unknown, progress=progress)
             else:
@@ -106,19 +105,6 @@ def _required(target: str | None) -> str:
     if not target:
         raise InputError("No App is given. Put MODULE:APP first, pass --app, or set SWFKIT_APP.")
     return target
-
-
-@contextmanager
-def _bar() -> Iterator[Callable[[int, int], None]]:
-    from rich.progress import MofNCompleteColumn, Progress
-
-    console = output.console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    # Redirected, a workflow's print() would go through rich, which reads the clock.
-    options = {"redirect_stdout": False, "redirect_stderr": False, "disable": not console.is_terminal}
-    with Progress(*columns, console=console, transient=True, **options) as progress:  # type: ignore[arg-type]
-        bar = progress.add_task("Replaying", total=None)
-        yield lambda done, total: progress.update(bar, completed=done, total=total)
 
 
 def stack(

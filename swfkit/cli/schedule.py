@@ -9,7 +9,6 @@ from swfkit.cli.exits import InputError
 from swfkit.cli.loading import resolve_app
 from swfkit.cli.options import AppOption, DomainOption, FileOption, JsonOption
 from swfkit.cli.session import checking, with_client
-from swfkit.cli.starting import typed_arguments
 
 if TYPE_CHECKING:
     from swfkit.client import Client
@@ -45,7 +44,7 @@ def create(
     with checking():
         cron = schedules.Cron(expression, timezone, **policies)
         workflow = inputs.definition(app.workflows.values(), name, version, "workflow")
-        args, kwargs = typed_arguments(workflow, inputs.read(input, file))
+        args, kwargs = inputs.typed_arguments(workflow, inputs.read(input, file))
     with_client(app, lambda client: schedules.create(client, id, cron, workflow, *args, **kwargs))
     output.show(id, colour=False)
 

@@ -1,7 +1,5 @@
 """`start` and `result`."""
 
-import inspect
-import json
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -21,9 +19,7 @@ from swfkit.cli.options import (
     WorkflowId,
 )
 from swfkit.cli.session import checking, refuse_leak, with_client
-from swfkit.definitions.functions import Workflow
 from swfkit.errors import WorkflowError
-from swfkit.payloads.converters import Arguments, Json
 
 if TYPE_CHECKING:
     from swfkit.client import Client, Run
@@ -78,7 +74,7 @@ def start(
     if target and not raw:
         with checking():
             workflow = inputs.definition(app.workflows.values(), name, version, "workflow").options(**options)
-            args, kwargs = typed_arguments(workflow, text)
+            args, kwargs = inputs.typed_arguments(workflow, text)
     elif not raw:
         inputs.check_untyped(text)
     if attach and not (workflow and workflow.settings.id):
@@ -102,26 +98,6 @@ def start(
             output.show(run.id, colour=False)
 
     with_client(app, work)
-
-
-def typed_arguments(workflow: Workflow[..., Any], text: str) -> Arguments:
-    """The arguments in an input, checked against the workflow's types. Defaults are left to the receiver."""
-    converter = workflow.converter
-    if not isinstance(converter, Json):
-        return converter.decode_input(text)
-
-    def given(text: str) -> Arguments:
-        args, kwargs = converter.decode_input(text)
-        names, bound = json.loads(text), inspect.signature(workflow.fn).bind(*args, **kwargs)
-        for name, parameter in reversed([*bound.signature.parameters.items()]):
-            if name not in names:
-                del bound.arguments[name]
-            elif parameter.kind is parameter.POSITIONAL_ONLY:
-                break  # No call can pass this one without those before it.
-        return bound.args, bound.kwargs
-
-    inputs.check_typed(text or "{}", lambda text: converter.encode_input(*given(text)))
-    return given(text or "{}")
 
 
 def result(

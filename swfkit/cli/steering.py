@@ -1,6 +1,7 @@
 """`cancel`, `terminate` and `resume`, for one run or for all that pass a filter."""
 
 import asyncio
+import itertools
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -176,13 +177,11 @@ def _bulk(app: App, filters: dict[str, Any], verb: str, action: Action, dry_run:
 
 async def _apply(client: "Client", runs: "list[RunInfo]", verb: str, action: Action) -> list[SwfkitError]:
     """Act on exactly the runs that were shown. Returns the errors."""
-    from rich.progress import Progress
-
     # Signals and cancel requests each have an account-wide bucket of 2,000, refilled at 30 a second.
     pacer = Pacer(client.transport.clock, per_second=25, burst=1_000)
     pending = iter(runs)
     errors: list[SwfkitError] = []
-    console = output.console(stderr=True)
+    done = itertools.count(1)
 
     async def work() -> None:
         for run in pending:
@@ -192,9 +191,8 @@ async def _apply(client: "Client", runs: "list[RunInfo]", verb: str, action: Act
             except SwfkitError as error:
                 error.args = (f"{run.id}: {error}",)
                 errors.append(error)
-            progress.advance(bar)
+            progress(next(done), len(runs))
 
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task(verb, total=len(runs))
+    with output.progress_bar(verb) as progress:
         await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
     return errors

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from swfkit.cli.exits import InputError
 from swfkit.cli.options import DomainOption
+from swfkit.cli.session import checking
 
 
 class Roles(StrEnum):
@@ -118,7 +118,7 @@ def worker(
     from swfkit.definitions.durations import seconds
     from swfkit.protocol.names import check_length, check_name
 
-    try:
+    with checking():
         options = {
             "task_lists": [check_name("task list", name) for name in task_lists] if task_lists else None,
             "roles": roles.value,
@@ -129,8 +129,6 @@ def worker(
             "grace": seconds("--grace", (1 if reload else 30) if grace is None else grace),
             "identity": check_length("identity", identity) if identity else None,
         }
-    except ValueError as error:
-        raise InputError(str(error)) from None
     settings = Settings(
         app=app,
         domain=domain,
