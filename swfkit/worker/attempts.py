@@ -12,7 +12,7 @@ from swfkit.definitions.functions import Activity
 from swfkit.errors import CancellationRequested, CancelReason, PayloadTooLargeError
 from swfkit.payloads.failures import to_failure
 from swfkit.protocol.stored import Failure
-from swfkit.worker.background import log
+from swfkit.worker.logs import log
 from swfkit.worker.observer import ActivityOutcome
 
 Outcome: TypeAlias = str | Failure | None

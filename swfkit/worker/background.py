@@ -1,23 +1,16 @@
 """Tasks that are cancelled one by one, which a task group makes costly."""
 
 import asyncio
-import traceback
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-import structlog
+from swfkit.worker.logs import log_fault
 
 T = TypeVar("T")
 
-log = structlog.get_logger("swfkit.worker")
 
 UNWIND_SECONDS = 1.0
 """How long an abort waits for code that it has cancelled. Real time: it is for work, not for a timer."""
-
-
-def log_fault(event: str, error: BaseException, **fields: Any) -> None:
-    """Log an unexpected exception. `exc_info` would let a renderer print locals, which are payloads."""
-    log.error(event, traceback="".join(traceback.format_exception(error)), **fields)
 
 
 class Background:

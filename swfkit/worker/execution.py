@@ -21,8 +21,9 @@ from swfkit.protocol import limits
 from swfkit.protocol.fields import split_try
 from swfkit.protocol.stored import ActivityMeta, Failure
 from swfkit.worker.attempts import Attempt, Outcome, consists_of, hopeless
-from swfkit.worker.background import Background, log
+from swfkit.worker.background import Background
 from swfkit.worker.limits import Gate
+from swfkit.worker.logs import log
 from swfkit.worker.observer import ActivityOutcome, ActivityReport
 from swfkit.worker.resources import Resources
 from swfkit.worker.threads import Threads

@@ -15,7 +15,8 @@ from swfkit.payloads.codecs import Codecs
 from swfkit.protocol import limits
 from swfkit.transport.calls import THROTTLED, Transport, backoff
 from swfkit.worker.attempts import Attempt
-from swfkit.worker.background import Background, log
+from swfkit.worker.background import Background
+from swfkit.worker.logs import log
 
 HEARTBEAT = "RecordActivityTaskHeartbeat"
 GONE = "UnknownResourceFault"

@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup
 
 from swfkit.errors import ConfigurationError, ServiceError, UnavailableError
 from swfkit.transport.calls import FIRST_CONTACT_TRIES, Transport, backoff
-from swfkit.worker.background import log, log_fault
+from swfkit.worker.logs import log, log_fault
 from swfkit.worker.observer import PollerStatus
 
 Kind = Literal["activity", "decision"]

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from swfkit.definitions.resources import Resource, opened
-from swfkit.worker.background import log_fault
+from swfkit.worker.logs import log_fault
 
 
 def checked_values(given: Mapping[Resource[Any], Any] | None) -> dict[Resource[Any], Any]:

@@ -18,10 +18,11 @@ from swfkit.definitions.functions import Activity
 from swfkit.definitions.resources import Resource
 from swfkit.transport.calls import THROTTLED, backoff
 from swfkit.worker.attempts import Attempt
-from swfkit.worker.background import Background, log, log_fault
+from swfkit.worker.background import Background
 from swfkit.worker.deciding import Decider
 from swfkit.worker.execution import Executor, Function
 from swfkit.worker.heartbeats import Heartbeats
+from swfkit.worker.logs import log, log_fault
 from swfkit.worker.observer import Observer
 from swfkit.worker.polling import Pollers
 from swfkit.worker.resources import Resources

@@ -12,9 +12,9 @@ from swfkit.protocol.names import cut
 from swfkit.protocol.stored import ActivityMeta, Failure
 from swfkit.transport.calls import PATIENCE, backoff
 from swfkit.worker.attempts import Attempt, Outcome, handed_back, hopeless
-from swfkit.worker.background import log
 from swfkit.worker.execution import Executor, describe
 from swfkit.worker.heartbeats import GONE, Heartbeats, Lease
+from swfkit.worker.logs import log
 from swfkit.worker.observer import ActivityReport
 
 _COMPLETED = "RespondActivityTaskCompleted"

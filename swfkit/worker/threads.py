@@ -6,7 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from swfkit.worker.background import UNWIND_SECONDS, log
+from swfkit.worker.background import UNWIND_SECONDS
+from swfkit.worker.logs import log
 
 THREAD_NAME = "swfkit-activity"
 

@@ -16,8 +16,8 @@ from typing import Any
 from swfkit.errors import ServiceError
 from swfkit.transport.calls import NoReplyError, Wire
 from swfkit.worker.attempts import Attempt
-from swfkit.worker.background import log, log_fault
 from swfkit.worker.heartbeats import HEARTBEAT, Heartbeats, Lease
+from swfkit.worker.logs import log, log_fault
 
 _TICK_SECONDS = 0.1
 _BLOCKED_SECONDS = 1.0
