@@ -95,9 +95,14 @@ class Runtime(Protocol):
     def check(self) -> None:
         """Raise `CancellationRequested`, if it is due and has not been raised."""
 
-    def cancellable(self) -> AbstractContextManager[None]: ...
-    def sleep(self, seconds: float) -> Coroutine[Any, Any, None]: ...
-    def sleep_sync(self, seconds: float) -> None: ...
+    def cancellable(self) -> AbstractContextManager[None]:
+        """A block in which a request to stop interrupts any `await`."""
+
+    def sleep(self, seconds: float) -> Coroutine[Any, Any, None]:
+        """Wait, unless the activity should stop."""
+
+    def sleep_sync(self, seconds: float) -> None:
+        """As `sleep`, from a thread or a subprocess."""
 
 
 class CompletesLater(BaseException):

@@ -19,19 +19,31 @@ T = TypeVar("T")
 class Inbox(Protocol):
     """A run's signals."""
 
-    def receive(self, channel: Channel[T]) -> Coroutine[Any, Any, T]: ...
-    def drain(self, channel: Channel[T]) -> list[T]: ...
-    def watch(self, channel: Channel[Any], handle: Handle[Any]) -> None: ...
-    def reply(self, request_id: str, details: str) -> None: ...
+    def receive(self, channel: Channel[T]) -> Coroutine[Any, Any, T]:
+        """Wait for the next message."""
+
+    def drain(self, channel: Channel[T]) -> list[T]:
+        """Take every message that has arrived."""
+
+    def watch(self, channel: Channel[Any], handle: Handle[Any]) -> None:
+        """Request the cancellation of `handle` when a message arrives."""
+
+    def reply(self, request_id: str, details: str) -> None:
+        """Record the answer to a request. `details` is the JSON of a `stored.Reply`."""
 
 
 class Runtime(Protocol):
     """What definitions ask of the replay engine."""
 
     @property
-    def inbox(self) -> Inbox: ...
-    def start_activity(self, activity: Activity[..., T], input: str) -> Handle[T]: ...
-    def start_child(self, workflow: Workflow[..., T], input: str) -> ChildHandle[T]: ...
+    def inbox(self) -> Inbox:
+        """The run's signals."""
+
+    def start_activity(self, activity: Activity[..., T], input: str) -> Handle[T]:
+        """Schedule an activity whose arguments are encoded."""
+
+    def start_child(self, workflow: Workflow[..., T], input: str) -> ChildHandle[T]:
+        """Start a child whose arguments are encoded."""
 
 
 def current(call: str, instead: str = "") -> Any:

@@ -32,7 +32,8 @@ class Wire(Protocol):
 
     endpoint: str
 
-    async def send(self, operation: str, params: dict[str, Any]) -> dict[str, Any]: ...
+    async def send(self, operation: str, params: dict[str, Any]) -> dict[str, Any]:
+        """Send one request, once."""
 
 
 def backoff(failures: int, first: float = 0.1, most: float = 10) -> float:

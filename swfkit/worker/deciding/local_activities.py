@@ -27,8 +27,11 @@ class LocalAttempt(Protocol):
     """A local activity in progress."""
 
     @property
-    def outcome(self) -> asyncio.Future[str | Failure | None]: ...
-    def cancel(self, reason: CancelReason) -> None: ...
+    def outcome(self) -> asyncio.Future[str | Failure | None]:
+        """The encoded result, a failure, or None if it was cancelled on request."""
+
+    def cancel(self, reason: CancelReason) -> None:
+        """Ask the activity to stop."""
 
 
 @dataclasses.dataclass
