@@ -88,7 +88,9 @@ def start(
         else:
             if text and not unencrypted:
                 refuse_leak(await bypassed_in_type(client, name, version or "1"), f"The last run of {name}")
-            run = await client.start_by_name(name, text, version=version or "1", **options)
+            run = await client.start_by_name(
+                name, text, version=version or "1", unencrypted=unencrypted, **options
+            )
         if wait:
             output.note(f"Waiting for {run.id}.")
             await _show_result(run, as_json)

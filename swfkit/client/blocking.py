@@ -167,10 +167,21 @@ class BlockingClient(_Blocking[Client]):
         return self._handle(lambda client: client.signal_with_start(signal, value, workflow, *args, **kwargs))
 
     def start_by_name(
-        self, name: str, input: str = "", /, *, version: str = "1", **options: Unpack[WorkflowKeywords]
+        self,
+        name: str,
+        input: str = "",
+        /,
+        *,
+        version: str = "1",
+        unencrypted: bool = False,
+        **options: Unpack[WorkflowKeywords],
     ) -> BlockingRun[str | None]:
         """See `Client.start_by_name`."""
-        return self._handle(lambda client: client.start_by_name(name, input, version=version, **options))
+        return self._handle(
+            lambda client: client.start_by_name(
+                name, input, version=version, unencrypted=unencrypted, **options
+            )
+        )
 
     @overload
     def run(

@@ -22,7 +22,7 @@ from swfkit.definitions.functions import Activity, Definition, Workflow, checked
 from swfkit.definitions.middleware import Call, through
 from swfkit.definitions.options import WorkflowKeywords, WorkflowOptions
 from swfkit.definitions.signals import Signal
-from swfkit.errors import AlreadyStartedError, ConfigurationError, ServiceError, UnknownRunError
+from swfkit.errors import AlreadyStartedError, ConfigurationError, PayloadError, ServiceError, UnknownRunError
 from swfkit.payloads.codecs import Codecs, open_codecs
 from swfkit.protocol import limits
 from swfkit.protocol.names import check_length, check_name
@@ -130,9 +130,21 @@ class Client:
         return await self._through(call, workflow, send)
 
     async def start_by_name(
-        self, name: str, input: str = "", /, *, version: str = "1", **options: Unpack[WorkflowKeywords]
+        self,
+        name: str,
+        input: str = "",
+        /,
+        *,
+        version: str = "1",
+        unencrypted: bool = False,
+        **options: Unpack[WorkflowKeywords],
     ) -> Run[str | None]:
         """Start a type that the app does not declare, with raw text and the type's registered defaults."""
+        if input and self.codecs.confidential and not unencrypted:
+            raise PayloadError(
+                f"Raw text is not encrypted. Declare {name} as a stub, or pass unencrypted=True "
+                "(--unencrypted) if its input is meant to go in the clear."
+            )
         settings = WorkflowOptions().changed(options)
         given = {_MEMBERS.get(option) for option, value in options.items() if value is not None}
         members = {k: v for k, v in settings.to_wire(self.app.task_list).items() if k in given}

@@ -15,12 +15,13 @@ from swfkit.definitions.functions import Workflow
 from swfkit.definitions.middleware import Call, through
 from swfkit.definitions.options import ChildPolicy, check_choice
 from swfkit.definitions.signals import Request, Signal
-from swfkit.errors import RequestRejectedError
+from swfkit.errors import PayloadError, RequestRejectedError
 from swfkit.payloads.converters import Text
 from swfkit.payloads.values import JsonType
 from swfkit.protocol import limits, stored
 from swfkit.protocol.events import CLOSE_STATUS, Event, attributes
 from swfkit.protocol.names import check_length, cut
+from swfkit.protocol.stored import CHOSEN_ID
 from swfkit.timeline import Timeline, decode_events
 
 if TYPE_CHECKING:
@@ -106,6 +107,11 @@ class Run(Generic[R_co]):
         is closed.
         """
         if isinstance(signal, str):
+            if value and self._client.codecs.confidential:
+                raise PayloadError(
+                    "A signal given by name is not encrypted. Send a swfkit.Signal; with "
+                    "converter=swfkit.Text, if it is meant to go in the clear."
+                )
             signal, value = Signal[str](signal, converter=Text), "" if value is None else value
         if not isinstance(signal, Signal):
             raise TypeError(
@@ -113,7 +119,7 @@ class Run(Generic[R_co]):
             )
         if id is not None and signal.foreign:
             raise ValueError(f"{signal!r} is sent as raw text, which has no room for an id.")
-        text = signal.encode(value, new_token() if id is None else check_length("signal id", id))
+        text = signal.encode(value, new_token() if id is None else CHOSEN_ID + check_length("signal id", id))
         await self._through("signal", lambda: self._signal(signal.name, text, foreign=signal.foreign))
 
     async def _signal(self, name: str, text: str, *, foreign: bool = False) -> None:

@@ -11,7 +11,7 @@ from swfkit.definitions.functions import Activity, Definition, Execution, Workfl
 from swfkit.definitions.middleware import Middleware
 from swfkit.definitions.options import ActivityKeywords, ActivityOptions, WorkflowKeywords, WorkflowOptions
 from swfkit.definitions.resources import Opener, Resource
-from swfkit.definitions.retry import Retry
+from swfkit.definitions.retry import DEFAULT_RETRY, Retry
 from swfkit.errors import ConfigurationError
 from swfkit.payloads.codecs import Codec, checked_chain
 from swfkit.payloads.converters import Converter, Json
@@ -125,7 +125,7 @@ class App:
         name: str | None = None,
         converter: type[Converter] = Json,
         start_to_close: Duration = limits.LAMBDA_SECONDS,
-        retry: Retry = Retry(),  # noqa: B008
+        retry: Retry = DEFAULT_RETRY,
     ) -> _ActivityDecorator:
         """Declare the signature of an AWS Lambda function. The run needs a `lambda_role`."""
         seconds = timeout("start_to_close", start_to_close, limits.LAMBDA_SECONDS)

@@ -18,6 +18,7 @@ S = TypeVar("S")
 class _Command(Protocol):
     path_id: str
     local: bool
+    in_doubt: bool
 
     @property
     def cancellation(self) -> Cancellation: ...

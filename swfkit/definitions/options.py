@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self, TypeAlias, TypedDict, get_args
 
 from swfkit.definitions.durations import Duration, timeout, wire
-from swfkit.definitions.retry import Retry
+from swfkit.definitions.retry import DEFAULT_RETRY, Retry
 from swfkit.protocol import limits
 from swfkit.protocol.names import check_length, check_name
 
@@ -94,7 +94,7 @@ class ActivityOptions(Options):
     start_to_close: int | None = 3600
     schedule_to_close: int | None = None
     heartbeat: int | None = 60
-    retry: Retry = dataclasses.field(default_factory=Retry)
+    retry: Retry = DEFAULT_RETRY
     local: bool = False
     """Run in the decider's process, and record one marker."""
 

@@ -52,3 +52,8 @@ class Retry:
     def from_control(cls, control: str) -> "Retry":
         """The policy that an attempt recorded."""
         return cls(**msgspec.json.decode(control))
+
+
+DEFAULT_RETRY = Retry()
+UNDO_RETRY = Retry(attempts=84)
+"""Three days at most. It replaces the default in a saga's undo, which nothing else would make up for."""

@@ -3,7 +3,7 @@
 import inspect
 import typing
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -67,6 +67,10 @@ class Converter(ABC):
     def same_input(self, recorded: str | None, text: str) -> bool:
         """Whether an input from history holds the arguments that `text` does."""
         return (recorded or "") == text
+
+    def unknown_member(self, text: str | None) -> str | None:
+        """A parameter or field in an input from swfkit that this code lacks, and so would act without."""
+        return None
 
 
 class _Envelope(msgspec.Struct, rename={"meta": "$"}):
@@ -142,6 +146,32 @@ class Json(Converter):
             return same_value(self.decode_input(recorded), self.decode_input(text))
         except PayloadError:
             return False
+
+    def unknown_member(self, text: str | None) -> str | None:
+        try:
+            given = msgspec.json.decode(text or "{}", type=dict)
+            if given.pop("$", None) is None:
+                return None
+            unknown = given.keys() - self._signature.parameters.keys()
+            if not unknown and (members := set(_members(given))) != given.keys():
+                kept = msgspec.json.decode(self.encode_input(*self.decode_input(text)))
+                unknown = members.difference(_members(kept))
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            return None
+        return min(unknown, default=None)
+
+
+def _members(value: Any, path: str = "") -> Iterator[str]:
+    """The path of each member of each object in a JSON value."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield path + name
+            if isinstance(item, dict | list):
+                yield from _members(item, f"{path}{name}.")
+    elif isinstance(value, list):
+        for item in value:
+            if isinstance(item, dict | list):
+                yield from _members(item, path)
 
 
 def _default(parameter: inspect.Parameter) -> Any:

@@ -24,6 +24,11 @@ CANCEL_SIGNAL = "swfkit.cancel"
 
 DEDUPE_SECONDS = 120
 """How long a signal's id is still known after continue-as-new. Senders stop re-sending well before."""
+CHOSEN_ID = "="
+"""Starts a signal id that the sender chose, to cover retries of its own."""
+CHOSEN_SECONDS = 7 * 86_400
+CHOSEN_MOST = 5_000
+"""Those are known for longer, up to this many of the newest."""
 
 NO_JSON = msgspec.Raw()
 

@@ -18,6 +18,7 @@ from swfkit.definitions.app import App
 from swfkit.definitions.functions import Activity, Workflow
 from swfkit.definitions.handles import ChildHandle, Handle
 from swfkit.definitions.options import WorkflowOptions
+from swfkit.definitions.retry import DEFAULT_RETRY, UNDO_RETRY
 from swfkit.definitions.signals import Signal
 from swfkit.errors import FailureError
 from swfkit.protocol import limits, stored
@@ -87,12 +88,14 @@ class Execution:
         self.main: WorkflowTask | None = None
         self._cancel_requested = False
         self._bug: BaseException | None = None
-        self._swept = False
+        self._swept = self.undoing = False
 
     # What workflow code calls.
 
     def start_activity(self, activity: Activity[..., T], input: str) -> Handle[T]:
         """Start an activity, local activity or Lambda task."""
+        if self.undoing and activity.settings.retry is DEFAULT_RETRY and self.loop.path().undoing:
+            activity = activity.options(retry=UNDO_RETRY)
         if activity.settings.local:
             if activity.stub:
                 raise TypeError(f"{activity.name} is a stub, so it cannot run as a local activity.")
@@ -172,6 +175,10 @@ class Execution:
         """`continue_as_new` was called, and has come to nothing."""
         if self.outcome is None and self.inbox.thaw() and self.main:
             self.main.cancel()
+
+    def begin_undo(self) -> None:
+        """The running task, and those that it starts, undo a saga from here on."""
+        self.undoing = self.loop.path().undoing = True
 
     def undo_failed(self, error: Exception) -> None:
         """Nobody may await a leftover task. So this fails the saga, or the run, that is ending it."""

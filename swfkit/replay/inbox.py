@@ -44,7 +44,13 @@ class Seen:
 
     def recent(self, now: float) -> dict[str, int]:
         """The ids that a sender might still send again."""
-        return {key: time for key, time in self.times.items() if time >= now - stored.DEDUPE_SECONDS}
+        chosen = [key for key in self.times if f":{stored.CHOSEN_ID}" in key][-stored.CHOSEN_MOST :]
+        kept = dict.fromkeys(chosen, stored.CHOSEN_SECONDS)
+        return {
+            key: time
+            for key, time in self.times.items()
+            if now - time <= kept.get(key, stored.DEDUPE_SECONDS)
+        }
 
 
 @dataclasses.dataclass(slots=True)

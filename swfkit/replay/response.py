@@ -100,10 +100,11 @@ class Plan:
             )
         if outcome is None or isinstance(outcome, asyncio.CancelledError):
             return Outgoing(decision("CancelWorkflowExecution"), what)
-        confidential = any(codec.confidential for codec in run.app.codecs) and not converter.foreign
+        confidential = any(codec.confidential for codec in run.app.codecs)
         reason, details = encode_failure(to_failure(outcome), confidential=confidential)
+        shown = None if confidential and converter.foreign else details
         return Outgoing(
-            decision("FailWorkflowExecution", reason=reason, details=details), what, converter.foreign
+            decision("FailWorkflowExecution", reason=reason, details=shown), what, converter.foreign
         )
 
     def finish(self, sent: int, *, replaced: bool) -> tuple[list[Decision], list[Decision], stored.Context]:

@@ -287,6 +287,8 @@ class Replay:
 
     def _start(self, input: str | None) -> None:
         run = self.execution
+        if not run.replaying and (name := run.workflow.converter.unknown_member(input)):
+            raise PayloadError(f"This worker's {run.workflow.name} has no {name}. Deploy one that has.")
         try:
             run.workflow.converter.read_meta(input, stored.WorkflowMeta)
             args, kwargs = run.workflow.converter.decode_input(input)

@@ -24,13 +24,14 @@ class Path:
     wrong await.
     """
 
-    __slots__ = ("counts", "frozen", "name", "protected", "random", "scopes", "site")
+    __slots__ = ("counts", "frozen", "name", "protected", "random", "scopes", "site", "undoing")
 
     def __init__(self, name: str, site: Site | None = None, parent: Path | None = None) -> None:
         self.name = name
         self.site = site
         self.scopes: tuple[Scope, ...] = parent.scopes if parent else ()
         self.protected: bool = parent.protected if parent else False
+        self.undoing: bool = parent.undoing if parent else False
         self.frozen = False
         """It was running when the run's outcome was settled, or was started by a task that was."""
         self.counts: dict[str, int] = {}

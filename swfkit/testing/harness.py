@@ -21,6 +21,7 @@ from swfkit.testing.clock import WatchedClock
 from swfkit.testing.failures import Stalled, Stuck
 from swfkit.testing.fakes import Fakes, Function, check_fake, is_lambda, lambda_handler
 from swfkit.testing.faults import Faults
+from swfkit.testing.isolation import isolation
 from swfkit.testing.waiting import Waiting
 from swfkit.testing.wires import TappedWire
 from swfkit.testing.workers import ServedWorker
@@ -68,6 +69,7 @@ class Harness(Waiting):
 
     async def __aenter__(self) -> Self:
         __tracebackhide__ = True
+        self._exits.enter_context(isolation())
         self._enter()
         self._referee.adopt()
         return self

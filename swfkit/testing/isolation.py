@@ -1,12 +1,33 @@
 """AWS settings under which nothing can reach AWS, or look for credentials on the network."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 NOWHERE = "http://127.0.0.1:1"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _KEPT = ("AWS_REGION", "AWS_DEFAULT_REGION")
+
+
+@contextmanager
+def isolation() -> Iterator[None]:
+    """Use those settings for a while, unless a fixture already does."""
+    changes = {} if os.environ.get("AWS_ACCESS_KEY_ID") == "testing" else isolated(os.environ)
+    before = {name: os.environ.get(name) for name in changes}
+    _apply(changes)
+    try:
+        yield
+    finally:
+        _apply(before)
+
+
+def _apply(changes: Mapping[str, str | None]) -> None:
+    for name, value in changes.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
 
 
 def isolated(environ: Mapping[str, str], endpoint: str | None = None) -> dict[str, str | None]:

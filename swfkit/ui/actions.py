@@ -8,6 +8,7 @@ from aiohttp import web
 from swfkit.client import Run
 from swfkit.client.privacy import bypassed_in_run
 from swfkit.definitions.signals import Signal
+from swfkit.payloads.converters import Text
 from swfkit.ui.runs import RUN
 from swfkit.ui.site import Site, required
 
@@ -30,7 +31,7 @@ async def signal(site: Site, request: web.Request) -> web.Response:
     if sent.value:
         await _check_codecs(site, request, raw=sent.form == "text")
     if sent.form == "text":
-        await run.signal(sent.name.strip(), sent.value)
+        await run.signal(Signal[str](sent.name.strip(), converter=Text), sent.value)
     else:
         try:
             # Raw, so that a number keeps every digit that was typed.

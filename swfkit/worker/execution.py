@@ -131,6 +131,9 @@ class Executor:
         try:
             try:
                 text, meta = await load(attempt)
+                if attempt.info.token and (name := activity.converter.unknown_member(text)):
+                    message = f"This worker's {activity.name} has no {name}. Deploy one that has."
+                    return attempt.settle(Failure("UnknownArgument", message, excuse="unknown type"))
                 args, kwargs = activity.converter.decode_input(text)
             except PayloadError as error:
                 return attempt.settle(hopeless(error))

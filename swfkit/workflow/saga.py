@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, ParamSpec, Self, TypeVar
 
 from swfkit.definitions.handles import Handle
+from swfkit.errors import ApplicationError
 from swfkit.workflow.flow import protect
 from swfkit.workflow.runtime import only_continues, runtime
 
@@ -37,7 +38,7 @@ class Saga:
         if not (isinstance(error, asyncio.CancelledError) or self._engine.is_failure(error)):
             error.add_note("A Saga takes this for a bug. If it is expected, list its type in fails_on=.")
             self._engine.stall(error)
-        await protect(self._undo())
+        await protect(self._undo(error))
 
     def step(self, handle: Handle[T], *, undo: Callable[[T], Awaitable[object]]) -> Coroutine[Any, Any, T]:
         """Await `handle`. If it completes, even after a cancel request, `undo(result)` undoes it."""
@@ -65,7 +66,7 @@ class Saga:
             raise asyncio.CancelledError("The saga has been undone")
         self._undos.append((handle, undo))
 
-    async def _undo(self) -> None:
+    async def _undo(self, cause: BaseException) -> None:
         errors = await self._scope.end()
         self._undone = True
         running = [handle for handle, _ in self._undos if handle and not handle.done()]
@@ -73,6 +74,12 @@ class Saga:
             step.cancel()
         if running:
             await asyncio.wait(running)
+        for handle, _ in self._undos:
+            if handle is None:
+                break  # A compensation covers whatever follows it.
+            if handle.command.in_doubt and (handle.cancelled() or handle.exception() not in (None, cause)):
+                errors.append(_unknown_outcome(handle))
+        self._engine.begin_undo()
         for handle, undo in reversed(self._undos):
             try:
                 if handle is None:
@@ -87,6 +94,14 @@ class Saga:
             failure = errors[0] if len(errors) == 1 else ExceptionGroup("Several undo steps failed", errors)
             self._engine.undo_failed(failure)
             raise failure
+
+
+def _unknown_outcome(handle: Handle[Any]) -> ApplicationError:
+    return ApplicationError(
+        f"The step {handle.command.path_id} timed out and may have taken effect, but has no result to undo. "
+        "Check it by hand. saga.compensate(...) before such a step would undo it in any case.",
+        type="UnknownOutcome",
+    )
 
 
 async def _outcome(handle: Handle[T]) -> T:

@@ -87,6 +87,7 @@ class Attempts(Command):
     def timed_out(self, timeout: str, progress: str | None = None) -> None:
         """The try timed out. Waiting in the same queue again would not cure a scheduling timeout."""
         retryable = not timeout.startswith("SCHEDULE_")
+        self.in_doubt = self.in_doubt or timeout != "SCHEDULE_TO_START"
         self.failed(
             Failure("TimeoutError", f"{timeout} timeout", retryable=retryable, progress=progress), timeout
         )

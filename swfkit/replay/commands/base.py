@@ -74,6 +74,8 @@ class Command(Entry):
     cancellation: Cancellation = "wait"
     returns_nothing = True
     local = False
+    in_doubt = False
+    """A try has timed out while it was running, so it may have taken effect."""
 
     def __init__(self, run: Execution, kind: str, label: str, own_id: str | None = None) -> None:
         path = run.loop.path()

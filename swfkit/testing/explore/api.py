@@ -20,6 +20,7 @@ from swfkit.testing.explore.search import Search, shrink
 from swfkit.testing.explore.stage import Stage
 from swfkit.testing.explore.world import EndlessError, NoProgressError, World
 from swfkit.testing.fakes import Fakes, check_fake, copy_of, is_lambda
+from swfkit.testing.isolation import isolation
 from swfkit.testing.reports import report
 from swfkit.timeline.text import printable
 
@@ -105,7 +106,7 @@ def explore(
         max_steps=max_steps,
     )
     only = Schedule.parse(seed) if isinstance(seed, str) else seed
-    with capture_logs() as logs:
+    with isolation(), capture_logs() as logs:
         explorer = _Explorer(scenario, logs)
         stuck = functools.partial(explorer.stuck, deadline)
         outcome = explorer.stage.run(explorer.explore(only, schedules), deadline, stuck)

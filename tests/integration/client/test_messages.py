@@ -92,7 +92,7 @@ async def test_raw_text_has_no_id_and_so_is_sent_once(rig, run):
 
 async def test_a_signal_can_have_the_callers_id_and_no_value(rig, run):
     await run.signal(shop.finish, id="webhook-7")
-    assert unseal(rig.signals("o")[0]["input"]) == ("webhook-7", "null")
+    assert unseal(rig.signals("o")[0]["input"]) == ("=webhook-7", "null")
 
 
 @pytest.mark.parametrize("listed", ["nothing", "the run before"])

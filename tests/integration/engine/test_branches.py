@@ -142,3 +142,46 @@ async def test_a_group_in_a_saga_can_continue_as_new(swf, app):
         return "done"
 
     assert await (await swf.serve(app)).execute(main, True) == "done"
+
+
+@pytest.mark.parametrize(("covered", "status"), [(False, "FAILED"), (True, "CANCELED")])
+async def test_a_step_that_timed_out_and_is_then_cancelled_is_not_passed_over(
+    swf, app, act, done, covered, status
+):
+    @app.workflow
+    async def main() -> None:
+        async with workflow.Saga() as saga:
+            await saga.step(act.start("hold"), undo=lambda _: act("release"))
+            if covered:
+                saga.compensate(act, "void")
+            charge = act.options(start_to_close=5, retry=swfkit.Retry(initial=1000))
+            await saga.step(charge.start("charge", 50), undo=lambda _: act("refund"))
+
+    run = await (await swf.serve(app)).start(main)
+    await swf.advance(100)
+    await run.cancel()
+    with pytest.raises(
+        swfkit.WorkflowError, match="cancelled" if covered else "UnknownOutcome.*act-0-2"
+    ) as caught:
+        await run.result()
+    assert (caught.value.status, done) == (status, ["hold", *["void"] * covered, "release"])
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(("options", "attempts"), [({}, 84), ({"retry": swfkit.Retry()}, 5)])
+async def test_an_undo_is_tried_for_days_unless_it_has_its_own_policy(swf, app, options, attempts):
+    @app.activity(**options)
+    async def down() -> None:
+        raise OSError
+
+    @app.workflow
+    async def main() -> list[int]:
+        with pytest.raises(swfkit.ActivityError) as undo:
+            async with workflow.Saga() as saga:
+                saga.compensate(down)
+                raise swfkit.ApplicationError("no")
+        with pytest.raises(swfkit.ActivityError) as later:
+            await down()
+        return [undo.value.attempts, later.value.attempts]
+
+    assert await (await swf.serve(app)).execute(main) == [attempts, 5]

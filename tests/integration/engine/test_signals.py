@@ -204,3 +204,20 @@ async def test_one_id_serves_a_signal_of_each_name(swf, app):
     for number, signal in enumerate([paid, shipped, paid]):
         await run.signal(signal, number, id="order-1")
     assert await run.result() == [[0], [1]]
+
+
+@pytest.mark.parametrize(("days", "total"), [(6, 100), (8, 200)])
+async def test_an_id_that_the_sender_chose_is_known_for_a_week_of_runs(swf, app, days, total):
+    paid = swfkit.Signal[int]("paid")
+
+    @app.workflow
+    async def main(left: int, cents: int) -> int:
+        await asyncio.sleep(86_000)
+        cents += sum(paid.drain())
+        return workflow.continue_as_new(left - 1, cents) if left else cents
+
+    run = await (await swf.serve(app)).start(main, 9, 0)
+    await run.signal(paid, 100, id="payment-1")
+    await swf.advance(days * 86_400)
+    await run.signal(paid, 100, id="payment-1")
+    assert await run.result() == total

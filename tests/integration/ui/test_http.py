@@ -194,7 +194,7 @@ async def test_signals_keep_their_text_and_bad_ones_are_not_sent(http, stage):
     await post(http, stage, address, name="Pay", value="0.10000000000000000001", token="t")
     await post(http, stage, address, name="Note", value="{oops\n", form="text")
     sent = [attributes(event)["input"] for event in stage.history("a") if "Signaled" in event["eventType"]]
-    assert list(map(unseal, sent)) == [("t", "0.10000000000000000001"), (None, "{oops\n")]
+    assert list(map(unseal, sent)) == [("=t", "0.10000000000000000001"), (None, "{oops\n")]
 
 
 @pytest.mark.parametrize("has_key", [False, True])
