@@ -13,8 +13,9 @@ import msgspec
 
 from benchmarks import driving, processes
 from benchmarks.driving import POLL
-from benchmarks.report import FLAT, Row, against, check, duration, unless_missing
+from benchmarks.report import FLAT, Row, against, check, duration, in_turns
 from benchmarks.workloads import app
+from swfkit.cli.serving import calm_the_collector
 from swfkit.local import Behaviour, LocalSWF, VirtualClock
 from swfkit.payloads.codecs import Codecs
 from swfkit.protocol.events import decision
@@ -117,19 +118,23 @@ async def recorded(steps):
 
 async def cold(pages, steps):
     stopwatch = Stopwatch()
+    await Played(stopwatch).advance()  # Another run, so that the decider has its thread, as a worker's does.
     seconds = await stopwatch.decide(pages, POLL, "miss")
     stopwatch.check_scheduled(steps)
     await stopwatch.decider.aclose()
     return seconds
 
 
-async def swfkit_cold(steps, repeats):
-    pages = await recorded(steps)
-    gc.collect()
-    return statistics.median([await cold(pages, steps) for _ in range(1 + repeats)][1:])
+@contextlib.contextmanager
+def swfkit_cold(steps):
+    pages = asyncio.run(recorded(steps))
+    calm_the_collector()
+    with asyncio.Runner() as runner:
+        yield lambda: runner.run(cold(pages, steps))
 
 
-def simpleflow_cold(steps, repeats):
+@contextlib.contextmanager
+def simpleflow_cold(steps):
     """simpleflow would take quadratic time to record this history, so its first decision is the pattern."""
     command = [processes.peer_python("simpleflow"), "-m", "benchmarks.peers.simpleflow_steps"]
     with processes.running(*command, talks=True, LOG_LEVEL="WARNING") as peer:
@@ -150,21 +155,24 @@ def simpleflow_cold(steps, repeats):
             answer = decision("ScheduleActivityTask", **scheduled(n))
             service.respond({"taskToken": json.loads(pages[0])["taskToken"], "decisions": [answer]}, n + 1)
             pages = service.pages({**POLL, "startAtPreviousStartedEvent": n + 1 < steps})
-        times = []
-        for _ in range(1 + repeats):
+
+        def once():
             seconds, found = decide(pages)
             check("simpleflow's next step", found, scheduled(steps))
-            times.append(seconds)
-        return statistics.median(times[1:])
+            return seconds
+
+        yield once
 
 
 def replay(quick):
-    per_step = {}
-    for events in (1_000, 5_000) if quick else (1_000, 5_000, 25_000):
-        steps, repeats = steps_in(events), 15 if events <= 1_000 else 5
-        ours = asyncio.run(swfkit_cold(steps, repeats))
-        per_step[events] = ours / steps
-        theirs = unless_missing(simpleflow_cold, steps, repeats)
+    sizes = (1_000, 5_000) if quick else (1_000, 5_000, 25_000)
+    sides = {
+        (side, events): side(steps_in(events)) for events in sizes for side in (swfkit_cold, simpleflow_cold)
+    }
+    costs, per_step = in_turns(sides, 3 if quick else 15), {}
+    for events in sizes:
+        ours, theirs = costs[swfkit_cold, events], costs[simpleflow_cold, events]
+        per_step[events] = ours / steps_in(events)
         yield against(f"Cold replay from wire bytes, {events:,} events", ours, "simpleflow", theirs, 10)
     measured = ", ".join(f"{duration(cost)} at {events:,} events" for events, cost in per_step.items())
     linear = per_step[events] <= LINEAR * per_step[1_000]
@@ -190,7 +198,8 @@ def one_more(quick):
     short, long = asyncio.run(swfkit_warm(events, 300))
     measured = f"{duration(long)}, and {duration(short)} at 20 events: {long / short:.2f}x"
     yield Row(work, measured, f"At most {FLAT}x", long <= FLAT * short, {20: short, events: long})
-    yield against(work, long, "simpleflow", unless_missing(simpleflow_cold, steps_in(events), 3), 500)
+    theirs = in_turns({"peer": simpleflow_cold(steps_in(events))}, 3)["peer"]
+    yield against(work, long, "simpleflow", theirs, 500)
 
 
 async def bytes_per_cached_run(steps, runs=5):

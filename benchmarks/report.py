@@ -1,10 +1,12 @@
 """Rows, and the Markdown and JSON that show them."""
 
+import contextlib
 import dataclasses
 import json
 import os
 import platform
 import re
+import statistics
 from pathlib import Path
 
 FLAT = 1.2
@@ -61,6 +63,18 @@ def unless_missing(measure, *args):
         return measure(*args)
     except Missing as missing:
         return missing
+
+
+def in_turns(sides, rounds):
+    """The median cost of each side, after one round of warm-up. They take turns, to share any noise.
+
+    A side is a context manager that gives a function, which does the work once and returns its cost.
+    """
+    with contextlib.ExitStack() as stack:
+        opened = {name: unless_missing(stack.enter_context, side) for name, side in sides.items()}
+        present = {name: once for name, once in opened.items() if not isinstance(once, Missing)}
+        costs = [{name: once() for name, once in present.items()} for _ in range(1 + rounds)][1:]
+    return opened | {name: statistics.median(each[name] for each in costs) for name in present}
 
 
 def machine():

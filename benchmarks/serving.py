@@ -1,12 +1,11 @@
 """The local SWF over HTTP, against moto."""
 
+import contextlib
 import json
-import statistics
-import time
 
 from benchmarks import driving, processes
 from benchmarks.driving import POLL
-from benchmarks.report import FLAT, Row, against, check, unless_missing
+from benchmarks.report import FLAT, Row, against, check, in_turns
 from swfkit.protocol.events import decision
 
 
@@ -27,22 +26,21 @@ def play(call):
             call("RespondActivityTaskCompleted", {"taskToken": task["taskToken"], "result": str(n + 1)})
 
 
-def per_request(starting, runs, repeats, *, empty=True):
-    """The server's CPU seconds, which do not depend on how fast the load comes, and the elapsed seconds."""
+@contextlib.contextmanager
+def per_request(starting, runs, *, empty=True):
+    """The server's CPU seconds, which do not depend on how fast the load comes."""
 
-    def repeat():
-        call.requests, cpu, began = 0, server.cpu(), time.perf_counter()
+    def once():
+        call.requests, cpu = 0, server.cpu()
         for _ in range(runs):
             play(call)
-        elapsed = time.perf_counter() - began
-        return (server.cpu() - cpu) / call.requests, elapsed / call.requests
+        return (server.cpu() - cpu) / call.requests
 
     with starting() as server:
         call = driving.Http(server)
         if empty:
             driving.register(call, ["steps"], ["step"])
-        repeat()
-        return tuple(map(statistics.median, zip(*(repeat() for _ in range(repeats)), strict=True)))
+        yield once
 
 
 def rate(seconds):
@@ -50,14 +48,16 @@ def rate(seconds):
 
 
 def http(quick):
-    stored, runs, repeats = (5_000, 30, 3) if quick else (100_000, 200, 5)
-    ours, elapsed = per_request(processes.local_swf, runs, repeats)
-    moto = unless_missing(lambda: per_request(processes.moto, 3, repeats)[0])
+    stored, runs, rounds = (5_000, 30, 3) if quick else (100_000, 100, 9)
+    sides = {
+        "empty": per_request(processes.local_swf, runs),
+        "full": per_request(lambda: processes.local_swf(stored), runs, empty=False),
+        "moto": per_request(processes.moto, 2),
+    }
+    ours, full, moto = in_turns(sides, rounds).values()
     work = "Local SWF over HTTP, requests per second of server CPU"
     row = against(work, ours, "moto", moto, 20, rate)
     row.measured, row.target = row.measured.replace("x less", "x"), "20x moto"
-    row.figures["swfkit elapsed"] = elapsed
     yield row
-    full, _ = per_request(lambda: processes.local_swf(stored), runs, repeats, empty=False)
     measured = f"{rate(ours)} when empty, {rate(full)} with {stored:,} runs stored"
     yield Row(work, measured, f"Flat: within {FLAT}x", full <= FLAT * ours, {0: ours, stored: full})

@@ -10,7 +10,7 @@ import time
 
 from benchmarks import decisions, driving, processes
 from benchmarks.processes import running
-from benchmarks.report import FLAT, Missing, Row, against, check, duration, unless_missing
+from benchmarks.report import FLAT, Missing, Row, against, check, duration, in_turns, unless_missing
 
 STEPS = 4
 WAVE = 10
@@ -101,8 +101,9 @@ def temporal(runner="sandboxed"):
         yield OnTemporal(starter, worker)
 
 
-def cpu_per_run(stack, workflow, waves, repeats):
-    def repeat():
+@contextlib.contextmanager
+def cpu_per_run(stack, workflow, waves):
+    def once():
         before = sum(worker.cpu() for worker in system.workers)
         for _ in range(waves):
             check("The results", system.wave(workflow, STEPS, WAVE), [STEPS] * WAVE)
@@ -110,35 +111,39 @@ def cpu_per_run(stack, workflow, waves, repeats):
         return (sum(worker.cpu() for worker in system.workers) - before) / (waves * WAVE)
 
     with stack as system:
-        repeat()
-        return statistics.median(repeat() for _ in range(repeats))
+        yield once
 
 
-def _for_reference(work, ours, name, theirs):
-    if not isinstance(theirs, Missing):
-        row = against(work, ours, name, theirs, 1)
-        yield Row(work, row.measured, figures=row.figures)
+def _compare(work, workflow, peers, quick):
+    """`peers` has each one's system, waves in a turn, and how many times less swfkit is to cost, if any."""
+    sides = {
+        name: cpu_per_run(stack, workflow, 1 if quick else waves) for name, (stack, waves, _) in peers.items()
+    }
+    costs = in_turns(
+        {"swfkit": cpu_per_run(swfkit(), workflow, 1 if quick else 5), **sides}, 1 if quick else 15
+    )
+    for name, (_, _, times) in peers.items():
+        row = against(work, costs["swfkit"], name, costs[name], times or 1)
+        yield row if times else Row(work, row.measured, figures=row.figures)
 
 
 def run(quick):
-    def cost(stack, waves):
-        return unless_missing(cpu_per_run, stack, "steps", *((1, 1) if quick else (waves, 5)))
-
-    work, ours = "Worker CPU for a four-activity run", cost(swfkit(), 10)
-    yield against(work, ours, "the bare calls", cost(bare("stock"), 10), 1 / 1.3)
-    yield from _for_reference(work, ours, "the bare calls on swfkit's client", cost(bare("tuned"), 10))
-    yield against(work, ours, "simpleflow", cost(simpleflow(), 1), 10)
-    yield against(work, ours, "Temporal", cost(temporal(), 3), 1)
-    yield from _for_reference(work, ours, "Temporal without its sandbox", cost(temporal("unsandboxed"), 3))
+    peers = {
+        "the bare calls": (bare("stock"), 5, 1 / 1.3),
+        "the bare calls on swfkit's client": (bare("tuned"), 5, None),
+        "simpleflow": (simpleflow(), 1, 10),
+        "Temporal": (temporal(), 2, 1),
+        "Temporal without its sandbox": (temporal("unsandboxed"), 2, None),
+    }
+    return _compare("Worker CPU for a four-activity run", "steps", peers, quick)
 
 
 def local(quick):
-    def cost(stack):
-        return unless_missing(cpu_per_run, stack, "local_steps", *((1, 1) if quick else (5, 5)))
-
-    work, ours = "Worker CPU for four local activities", cost(swfkit())
-    yield against(work, ours, "Temporal", cost(temporal()), 2)
-    yield from _for_reference(work, ours, "Temporal without its sandbox", cost(temporal("unsandboxed")))
+    peers = {
+        "Temporal": (temporal(), 3, 2),
+        "Temporal without its sandbox": (temporal("unsandboxed"), 3, None),
+    }
+    return _compare("Worker CPU for four local activities", "local_steps", peers, quick)
 
 
 def resident_per_run(stack, count):

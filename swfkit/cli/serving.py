@@ -86,6 +86,12 @@ def serve_supervised(settings: Settings, supervisor: Connection) -> None:
         pass  # Before the worker had begun to handle signals, and so to take tasks.
 
 
+def calm_the_collector() -> None:
+    """What start-up has built lives for good, and a task's garbage is mostly freed without the collector."""
+    gc.freeze()
+    gc.set_threshold(_GC_THRESHOLD)
+
+
 def _metrics(settings: Settings) -> telemetry.Metrics | None:
     if not settings.metrics:
         return None
@@ -110,9 +116,7 @@ async def _serve(app: App, settings: Settings, supervisor: Connection | None) ->
             )
             url = await stack.enter_async_context(status)
             structlog.get_logger("swfkit.worker").info("Serving the worker's status", url=url)
-        # What start-up has built lives for good, and a task's garbage is mostly freed without the collector.
-        gc.freeze()
-        gc.set_threshold(_GC_THRESHOLD)
+        calm_the_collector()
         running = asyncio.create_task(worker.run())
         obeying = asyncio.create_task(_obey(supervisor, worker, running)) if supervisor else None
         await asyncio.wait([running])

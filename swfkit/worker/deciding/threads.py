@@ -20,6 +20,8 @@ T = TypeVar("T")
 DEADLINE = 5.0
 """Seconds that workflow code may take over one event."""
 _IDLE_THREADS = 8
+_BRIEF = 0.002
+"""The loop waits this long before it goes on. Two threads that compete for the interpreter cost far more."""
 
 
 class WorkflowStuckError(SwfkitError):
@@ -89,13 +91,16 @@ class WorkflowThreads:
             return await future
         thread = self._idle.pop() if self._idle else _Thread()
 
+        outcomes: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
+        timer: asyncio.TimerHandle | None = None
+
         def job() -> None:
             outcome = call()
             thread.busy = False
-            with contextlib.suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(settle, *outcome)
-
-        timer: asyncio.TimerHandle | None = None
+            outcomes.put(outcome)
+            if timer:
+                with contextlib.suppress(RuntimeError):  # The loop has closed.
+                    loop.call_soon_threadsafe(settle, *outcome)
 
         def watch(steps: int) -> None:
             nonlocal timer
@@ -104,10 +109,15 @@ class WorkflowThreads:
             elif self.deadline is not None:
                 timer = loop.call_later(self.deadline, watch, replay.steps)
 
-        watch(-1)
         thread.busy = True
         thread.jobs.put(job)
         try:
+            try:
+                settle(*outcomes.get(timeout=_BRIEF))
+            except queue.Empty:
+                watch(-1)
+                if not outcomes.empty():  # It ended just before it could have seen the timer.
+                    settle(*outcomes.get())
             return await future
         finally:
             if timer:
