@@ -1,4 +1,4 @@
-"""How long a run of 25,000 events takes to open on the web page: `python benchmarks/page.py`.
+"""How long a run of 25,000 events takes to open, on the page and in `history`: `python benchmarks/page.py`.
 
 The time runs from navigation until Chromium has painted the bars. The page's server starts with an
 empty cache each time, and fetches the history through aiobotocore from a local SWF on loopback.
@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import statistics
+import subprocess
 import sys
 import time
 
@@ -93,10 +94,18 @@ async def main():
                 await page.evaluate(PAINTED)
                 times.append(time.perf_counter() - began)
                 rows = await page.locator("#count").text_content()
+        command = [sys.executable, "-m", "swfkit", "history", "long", "--domain", "bench"]
+        settings = {**os.environ, "AWS_ENDPOINT_URL": endpoint, "AWS_DEFAULT_REGION": "us-east-1"}
+        printing = []
+        for _ in range(REPEATS):
+            began = time.perf_counter()
+            await asyncio.to_thread(subprocess.run, command, env=settings, capture_output=True, check=True)
+            printing.append(time.perf_counter() - began)
+    print(f"swfkit history: median {statistics.median(printing):.2f} s, worst {max(printing):.2f} s")
     print(
         f"{events:,} events, {rows} rows: median {statistics.median(times):.2f} s, worst {max(times):.2f} s"
     )
-    if max(times) > TARGET_SECONDS:
+    if max(times + printing) > TARGET_SECONDS:
         sys.exit(f"Slower than the target of {TARGET_SECONDS} s.")
 
 

@@ -101,6 +101,10 @@ class ExternalWorkflowError(_RunError):
     """A workflow could not signal or cancel another run."""
 
 
+class UnknownOutcomeError(FailureError):
+    """A saga's step timed out and may have taken effect, but left no result to undo."""
+
+
 class RequestRejectedError(FailureError):
     """A workflow rejected a request, or ended without answering it."""
 

@@ -98,4 +98,6 @@ def _is_bug(line):
         entry = json.loads(line)
     except ValueError:
         return True
+    if entry.get("error") == "UnknownOutcomeError":
+        return False  # The script checks against history that it is right.
     return entry["level"] == "error" and entry["event"] != "An activity's outcome could not be sent"

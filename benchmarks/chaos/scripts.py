@@ -14,6 +14,20 @@ _ONE_RUN = 100
 _PAUSE = 0.2
 
 
+def _last_step_in_doubt(events):
+    """Whether a step timed out, and then neither completed nor confirmed its cancellation."""
+    doubt = False
+    for event in events:
+        kind, facts = event["eventType"], attributes(event)
+        if kind == "ActivityTaskScheduled" and "undo" in facts["input"]:
+            break
+        if kind == "ActivityTaskTimedOut":
+            doubt = True
+        elif kind in ("ActivityTaskCompleted", "ActivityTaskCanceled") and facts["startedEventId"]:
+            doubt = False
+    return doubt
+
+
 class Script:
     """One workflow id. A call that an outage defeats is made again, as a careful user would."""
 
@@ -64,8 +78,13 @@ class Script:
         run = await self._start(workloads.saga, self.random.choice([0.5, 3600]))
         await asyncio.sleep(self.random.uniform(0, 3))
         await (self._send(run.cancel) if self.n % 2 else self._send(run.signal, workloads.stop, id="stop"))
-        check("The result", await self._result(run), "CANCELED" if self.n % 2 else "stopped")
-        events = self._watch.chains[self.id][0].events
+        result, events = await self._result(run), self._watch.chains[self.id][0].events
+        if _last_step_in_doubt(events):
+            check(
+                "The failure", attributes(events[-1]).get("reason", "").split(":")[0], "UnknownOutcomeError"
+            )
+        else:
+            check("The result", result, "CANCELED" if self.n % 2 else "stopped")
         completed = (event for event in events if event["eventType"] == "ActivityTaskCompleted")
         done = [json.loads(attributes(event)["result"]) for event in completed]
         steps = STEPS[: (len(done) + 1) // 2]

@@ -182,7 +182,7 @@ class Execution:
 
     def undo_failed(self, error: Exception) -> None:
         """Nobody may await a leftover task. So this fails the saga, or the run, that is ending it."""
-        self.logger().error("An undo step failed", error=type(error).__name__)
+        self.logger().error("A saga is not wholly undone", error=type(error).__name__)
         if scope := next((scope for scope in reversed(self.loop.path().scopes) if scope.ending), None):
             scope.errors.append(error)
         elif self.outcome is not None:

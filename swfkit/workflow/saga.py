@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, ParamSpec, Self, TypeVar
 
 from swfkit.definitions.handles import Handle
-from swfkit.errors import ApplicationError
+from swfkit.errors import UnknownOutcomeError
 from swfkit.workflow.flow import protect
 from swfkit.workflow.runtime import only_continues, runtime
 
@@ -96,11 +96,10 @@ class Saga:
             raise failure
 
 
-def _unknown_outcome(handle: Handle[Any]) -> ApplicationError:
-    return ApplicationError(
+def _unknown_outcome(handle: Handle[Any]) -> UnknownOutcomeError:
+    return UnknownOutcomeError(
         f"The step {handle.command.path_id} timed out and may have taken effect, but has no result to undo. "
         "Check it by hand. saga.compensate(...) before such a step would undo it in any case.",
-        type="UnknownOutcome",
     )
 
 

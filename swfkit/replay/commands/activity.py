@@ -74,6 +74,8 @@ class ActivityCommand(Attempts):
             case "ActivityTaskTimedOut":
                 self.timed_out(event["timeoutType"], event.get("details"))
             case "ActivityTaskCanceled" if self.cancel_requested:
+                # A try that ran has cleaned up, for the earlier ones too.
+                self.in_doubt = self.in_doubt and not event.get("startedEventId")
                 self.cancelled()
             case _:
                 self.failed(Failure("Canceled", "its worker cancelled it unasked", retryable=False))

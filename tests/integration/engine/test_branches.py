@@ -167,6 +167,19 @@ async def test_a_step_that_timed_out_and_is_then_cancelled_is_not_passed_over(
     assert (caught.value.status, done) == (status, ["hold", *["void"] * covered, "release"])
 
 
+async def test_a_retry_that_confirms_the_cancellation_settles_a_step_that_timed_out(swf, app, act):
+    @app.workflow
+    async def main() -> None:
+        async with workflow.Saga() as saga:
+            shipping = act.options(start_to_close=100).start("ship", 200)
+            await saga.step(shipping, undo=lambda _: act("recall"))
+
+    run = await (await swf.serve(app)).start(main)
+    await swf.started(act, times=2)
+    await run.cancel()
+    assert await ending(run) == "CANCELED"
+
+
 @pytest.mark.once
 @pytest.mark.parametrize(("options", "attempts"), [({}, 84), ({"retry": swfkit.Retry()}, 5)])
 async def test_an_undo_is_tried_for_days_unless_it_has_its_own_policy(swf, app, options, attempts):
