@@ -49,15 +49,6 @@ async def parked(count: int) -> tuple[int, bool]:
 
 
 @app.workflow
-async def month() -> int:
-    n = 0
-    for _ in range(10):
-        n = await step(n)
-        await asyncio.sleep(3 * 86_400)
-    return n
-
-
-@app.workflow
 async def fan_out(count: int) -> int:
     return sum(await asyncio.gather(*(step(n) for n in range(count)))) - sum(range(count))
 

@@ -178,3 +178,8 @@ class CancellationRequested(BaseException):
     def __init__(self, reason: CancelReason = CancelReason.REQUESTED) -> None:
         super().__init__(reason)
         self.reason = reason
+
+
+def consists_of(error: BaseException, *kinds: type[BaseException]) -> bool:
+    """Whether an exception is of these kinds, or is a group that holds nothing else."""
+    return BaseExceptionGroup("", [error]).split(kinds)[1] is None

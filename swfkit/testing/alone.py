@@ -13,7 +13,7 @@ from swfkit.definitions.app import App
 from swfkit.definitions.durations import Duration, seconds
 from swfkit.definitions.functions import Activity
 from swfkit.definitions.resources import Resource, opened
-from swfkit.errors import CancelReason
+from swfkit.errors import CancelReason, consists_of
 from swfkit.payloads.values import PROGRESS
 from swfkit.protocol.fields import try_id
 from swfkit.protocol.stored import ActivityMeta
@@ -21,7 +21,7 @@ from swfkit.testing.clock import SkippingClock
 from swfkit.testing.conductor import PATIENCE, Conductor
 from swfkit.testing.failures import Referee
 from swfkit.testing.workers import whereabouts, works
-from swfkit.worker.attempts import Attempt, consists_of
+from swfkit.worker.attempts import Attempt
 from swfkit.worker.background import Background
 from swfkit.worker.execution import describe, progress_room
 from swfkit.worker.resources import Resources, checked_values

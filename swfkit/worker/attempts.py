@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from swfkit.activity import Info
 from swfkit.clock import Clock
 from swfkit.definitions.functions import Activity
-from swfkit.errors import CancellationRequested, CancelReason, PayloadTooLargeError
+from swfkit.errors import CancellationRequested, CancelReason, PayloadTooLargeError, consists_of
 from swfkit.payloads.failures import to_failure
 from swfkit.protocol.stored import Failure
 from swfkit.worker.logs import log
@@ -194,11 +194,6 @@ class Attempt(Cooperation):
         if isinstance(outcome, Failure):
             return outcome.excuse or "failed"
         return "canceled" if outcome is None else "deferred" if self.deferred else "completed"
-
-
-def consists_of(error: BaseException, *kinds: type[BaseException]) -> bool:
-    """Whether an exception is of these kinds, or is a group that holds nothing else."""
-    return BaseExceptionGroup("", [error]).split(kinds)[1] is None
 
 
 def handed_back(name: str) -> Failure:

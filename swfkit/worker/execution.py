@@ -15,12 +15,12 @@ from swfkit.definitions.app import App
 from swfkit.definitions.functions import Activity
 from swfkit.definitions.middleware import Call, through
 from swfkit.definitions.resources import opened
-from swfkit.errors import CancelReason, PayloadError
+from swfkit.errors import CancelReason, PayloadError, consists_of
 from swfkit.payloads.failures import summary
 from swfkit.protocol import limits
 from swfkit.protocol.fields import split_try
 from swfkit.protocol.stored import ActivityMeta, Failure
-from swfkit.worker.attempts import Attempt, Outcome, consists_of, hopeless
+from swfkit.worker.attempts import Attempt, Outcome, hopeless
 from swfkit.worker.background import Background
 from swfkit.worker.limits import Gate
 from swfkit.worker.logs import log

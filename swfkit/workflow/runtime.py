@@ -13,6 +13,7 @@ from swfkit.definitions.functions import Workflow
 from swfkit.definitions.handles import Handle
 from swfkit.definitions.runtime import Runtime, current
 from swfkit.definitions.signals import Signal
+from swfkit.errors import consists_of
 
 T = TypeVar("T")
 
@@ -48,9 +49,7 @@ class ContinueAsNew(BaseException):
 
 def only_continues(error: BaseException) -> bool:
     """Whether an exception is `ContinueAsNew`, or a group of nothing else."""
-    if isinstance(error, BaseExceptionGroup):
-        return all(map(only_continues, error.exceptions))
-    return isinstance(error, ContinueAsNew)
+    return consists_of(error, ContinueAsNew)
 
 
 def is_continuing() -> bool:
